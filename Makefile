@@ -1,0 +1,36 @@
+# Each target sets up what it needs. Choose an interpreter with `make PYTHON=/path/to/python ...`.
+BIN := .venv/bin
+INPUTS := pyproject.toml constraints.txt
+
+.PHONY: demo test lint format clean
+
+demo: .venv/.installed
+	@PATH="$(CURDIR)/$(BIN):$$PATH" ctxtap demo
+	@echo "To put ctxtap on this shell's PATH: . $(BIN)/activate"
+
+test: lint
+	$(BIN)/pytest -q -n 2
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.installed-dev
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+clean:
+	rm -rf .venv dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+
+$(BIN)/pip:
+	python=$$(PYTHON="$(PYTHON)" sh scripts/find-python) && "$$python" -m venv .venv
+
+.venv/.installed: $(INPUTS) | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e .
+	@touch $@
+
+.venv/.installed-dev: $(INPUTS) | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	@touch $@ .venv/.installed

@@ -1,0 +1,3 @@
+from ctxtap.cli.main import main
+
+main(prog_name="ctxtap")

@@ -1,0 +1,1 @@
+"""Private. Offline questions about a capture. Nothing here sends a request."""

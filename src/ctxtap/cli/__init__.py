@@ -1,0 +1,1 @@
+"""Private. Commands: parse the arguments, call one function, print."""

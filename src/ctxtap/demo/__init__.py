@@ -1,0 +1,1 @@
+"""Private. A simulated model and a story to tell with it."""

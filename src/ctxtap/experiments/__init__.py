@@ -1,0 +1,1 @@
+"""Private. Paid experiments on a capture. Each returns a plain typed result."""

@@ -1,0 +1,1 @@
+"""Private. The mitmproxy addon, its recorder and its launcher."""

@@ -1,0 +1,1 @@
+"""Private. Dump folders, their index, and the references that name them."""

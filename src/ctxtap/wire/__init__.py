@@ -1,0 +1,1 @@
+"""Private. Wire formats: read requests, assemble replies, edit bodies. No I/O."""

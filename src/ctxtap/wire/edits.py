@@ -1,0 +1,175 @@
+"""Edits to a request that change only what they name and leave it valid."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ctxtap.context.model import Anchor, Block, JsonPath, Passage
+from ctxtap.errors import EditError
+from ctxtap.wire.formats import Request, parse
+from ctxtap.wire.jsontext import dumps, loads
+from ctxtap.wire.patch import Add, Document, Patch, Put, Remove, Splice
+
+_EMPTIED = "(empty)"
+_OPENING_TURN = "(continued)"
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """Put `text` in a passage's place. An empty passage makes it an insertion."""
+
+    passage: Passage
+    text: str
+
+
+@dataclass(frozen=True)
+class Drop:
+    """Remove a block. A tool call and its result go together."""
+
+    block: Block
+
+
+type Edit = Rewrite | Drop | Put | Remove | Add
+
+
+def apply(request: Request, edits: Iterable[Edit]) -> bytes:
+    """The edited body. With no edits, the very same bytes."""
+    edits = list(edits)
+    if not edits:
+        return request.body
+    dropped = _with_partners(request, [edit.block for edit in edits if isinstance(edit, Drop)])
+    rewrites = [edit for edit in edits if isinstance(edit, Rewrite)]
+    rewrites += [Rewrite(Passage(block, 0, len(block.text)), "") for block in dropped if block.node is None]
+    patches: list[Patch] = [edit for edit in edits if isinstance(edit, Put | Remove | Add)]
+    removed = {block.node for block in dropped if block.node is not None}
+    for anchor, splices in _splices(rewrites):
+        value = _spliced(_lookup(request.data, anchor.path), splices)
+        if anchor.quoted:
+            _check_arguments(_lookup(request.data, anchor.path), value)
+        if value.strip() or anchor.path[-1] == "description":
+            patches += splices
+        elif anchor.holder:
+            removed.add(anchor.holder)
+        else:
+            patches.append(Put(anchor.path, _EMPTIED))
+    patches += map(Remove, removed)
+    patches += _mend_messages(request, removed)
+    patches += _mend_tools(request, dropped)
+    return request.document.patched(patches)
+
+
+def edited(request: Request, edits: Iterable[Edit]) -> Request:
+    """The edited request, parsed afresh. Its block ids are its own."""
+    body = apply(request, edits)
+    return request if body == request.body else parse(body, format=request.format)
+
+
+def with_field(body: bytes, name: str, value: Any) -> bytes:
+    return Document(body).patched([Put((name,), value)])
+
+
+def _with_partners(request: Request, blocks: list[Block]) -> list[Block]:
+    """Ids can be used again in a later turn, so a result belongs to the latest call with its id."""
+    chosen = {block.id for block in blocks}
+    if any(block.call_id for block in blocks):
+        groups: list[list[Block]] = []
+        latest: dict[str, list[Block]] = {}
+        for block in request.context.blocks:
+            if block.call_id:
+                group = latest.get(block.call_id)
+                if group is None or (block.kind == "tool_call" and group[0].message != block.message):
+                    groups.append(group := [])
+                    latest[block.call_id] = group
+                group.append(block)
+        for group in groups:
+            if any(block.id in chosen for block in group):
+                chosen.update(block.id for block in group)
+    return [block for block in request.context.blocks if block.id in chosen]
+
+
+def _splices(rewrites: list[Rewrite]) -> Iterator[tuple[Anchor, list[Splice]]]:
+    """The splices for each string that is touched. New text goes into the first string of its passage."""
+    anchors: dict[JsonPath, Anchor] = {}
+    splices: dict[JsonPath, list[Splice]] = defaultdict(list)
+    for rewrite in rewrites:
+        passage, text = rewrite.passage, rewrite.text
+        placed = False
+        for anchor in passage.block.anchors:
+            start, end = max(passage.start, anchor.start), min(passage.end, anchor.end)
+            if start < end or (start == end and passage.start == passage.end and not placed):
+                shift = anchor.offset - anchor.start
+                new = "" if placed else dumps(text)[1:-1] if anchor.quoted else text
+                anchors[anchor.path] = anchor
+                splices[anchor.path].append(Splice(anchor.path, start + shift, end + shift, new))
+                placed = True
+        if not placed:
+            block = passage.block
+            raise EditError(
+                f"That part of {block.id} ({block.kind}) cannot be rewritten. Drop the block instead."
+            )
+    return ((anchors[path], found) for path, found in splices.items())
+
+
+def _lookup(value: Any, path: JsonPath) -> Any:
+    for key in path:
+        value = value[key]
+    return value
+
+
+def _spliced(text: str, splices: list[Splice]) -> str:
+    pieces, done = [], 0
+    for splice in sorted(splices, key=lambda splice: (splice.start, splice.end)):
+        pieces += [text[done : max(done, splice.start)], splice.text]
+        done = max(done, splice.end)
+    return "".join(pieces) + text[done:]
+
+
+def _check_arguments(before: str, after: str) -> None:
+    def is_json(text: str) -> bool:
+        try:
+            loads(text)
+        except ValueError:
+            return False
+        return True
+
+    if is_json(before) and not is_json(after):
+        raise EditError(
+            "That edit cuts through an escape in a tool call's arguments. Take in the whole escape."
+        )
+
+
+def _mend_messages(request: Request, removed: set[JsonPath]) -> Iterator[Patch]:
+    """Remove messages left with nothing to say, and keep the person first and last to speak."""
+    messages: dict[int, list[Block]] = defaultdict(list)
+    for block in request.context.blocks:
+        if block.message is not None:
+            messages[block.message].append(block)
+    roles = {index: blocks[0].role for index, blocks in messages.items()}
+
+    def survives(blocks: list[Block]) -> bool:
+        left = [block for block in blocks if (block.node or block.anchors[0].holder) not in removed]
+        return len(left) == len(blocks) or any(block.kind != "thinking" for block in left)
+
+    spoken = [index for index in messages if roles[index] not in ("system", "developer")]
+    gone = {index for index, blocks in messages.items() if not survives(blocks)}
+    left = [index for index in spoken if index not in gone]
+    while left and roles[left[-1]] == "assistant" and left[-1] != spoken[-1]:
+        gone.add(left.pop())
+    if (spoken and not left) or (messages and len(gone) == len(messages)):
+        raise EditError("That edit leaves no turn for the model to answer. Keep the question.")
+    if left and roles[left[0]] == "assistant" and left[0] != spoken[0]:
+        yield Add((*request.format.messages, left[0]), request.format.message("user", _OPENING_TURN))
+    for index in gone:
+        yield Remove((*request.format.messages, index))
+
+
+def _mend_tools(request: Request, dropped: list[Block]) -> Iterator[Patch]:
+    tools = [block for block in dropped if block.kind == "tools"]
+    if tools:
+        names = {block.name or "" for block in tools}
+        if pinned := names & request.format.pinned_tools(request.data):
+            raise EditError(f"The messages refer to the tool {min(pinned)}, so it cannot be dropped.")
+        yield from request.format.without_tools(
+            request.data, names, len(tools) == len(request.context.of_kind("tools"))
+        )

@@ -1,0 +1,143 @@
+"""The registry of wire formats, and the three things done with them: recognise, parse, read the reply."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ctxtap.context.build import finish
+from ctxtap.context.model import Block, Context, Reply
+from ctxtap.context.text import clip
+from ctxtap.context.tokens import Counter, counter_for
+from ctxtap.errors import InputError
+from ctxtap.wire import drafts, frames, sse
+from ctxtap.wire.anthropic_messages import AnthropicMessages
+from ctxtap.wire.format import Chunk, Format, error_message
+from ctxtap.wire.jsontext import Json, as_list, as_object, as_text, loads, read_object
+from ctxtap.wire.openai_chat import OpenAIChat
+from ctxtap.wire.patch import Document
+
+UNKNOWN = "unknown"
+FORMATS: dict[str, Format] = {format.name: format for format in (OpenAIChat(), AnthropicMessages())}
+
+_NOT_A_TURN = re.compile(r"count[-_]?tokens|input_tokens|tokenize|embed|rerank|moderations|/batches", re.I)
+_MODEL_PATH = re.compile(
+    r"/(?:completions|messages|responses|converse(?:-stream)?|api/chat|api/generate)/?$|generateContent$",
+    re.I,
+)
+_PROMPT_FIELDS = {"messages", "contents", "prompt", "input"}
+
+
+@dataclass(frozen=True)
+class Request:
+    """A parsed request: its exact bytes, and the context that they hold."""
+
+    body: bytes
+    data: Json
+    format: Format
+    context: Context
+    counter: Counter
+
+    @cached_property
+    def document(self) -> Document:
+        return Document(self.body)
+
+
+def is_turn(path: str, data: Json | None) -> bool:
+    """Whether a POST asks a model for a reply. `data` is None when its body is not a JSON object."""
+    path = path.partition("?")[0]
+    if _NOT_A_TURN.search("/".join(path.split("/")[-2:])) and not _known_path(path):
+        return False
+    if data is None:
+        return bool(_MODEL_PATH.search(path) or _known_path(path))
+    if _known_path(path) or "messages" in data:
+        return bool(_PROMPT_FIELDS & data.keys()) or "model" in data
+    return bool(_PROMPT_FIELDS & data.keys()) and bool("model" in data or _MODEL_PATH.search(path))
+
+
+def _known_path(path: str) -> Format | None:
+    return next((format for format in FORMATS.values() if format.paths.search(path)), None)
+
+
+def recognise(path: str, data: Json, response: bytes = b"") -> Format | None:
+    """By the path; on an unknown path by the shape of the response, and failing that of the body."""
+    path = path.partition("?")[0]
+    fitting = [format for format in FORMATS.values() if format.affinity(data)]
+    if known := _known_path(path):
+        return known if known in fitting else None
+    if _MODEL_PATH.search(path) and not path.endswith("messages"):  # another API's own path
+        return None
+    first = next((chunk.data for chunk in _chunks(response) if chunk.data), {})
+    answering = [format for format in fitting if format.answers(first)]
+    if not answering and not all("role" in as_object(message) for message in as_list(data.get("messages"))):
+        return None
+    return max(answering or fitting, key=lambda format: format.affinity(data), default=None)
+
+
+def parse(body: bytes, path: str = "", format: Format | None = None, data: Json | None = None) -> Request:
+    data = read_object(body) if data is None else data
+    format = format or recognise(path, data)
+    if format is None or not format.affinity(data):
+        raise InputError(f"This is not a request in a format that ctxtap can parse ({', '.join(FORMATS)}).")
+    model = format.model(data, path.partition("?")[0])
+    counter = counter_for(model)
+    blocks = finish(format.blocks(data, model or ""), counter)
+    context = Context(
+        format.name,
+        model,
+        blocks,
+        counter.method,
+        format.framing(data),
+        format.reserved(data),
+        format.hidden(data),
+    )
+    return Request(body, data, format, context, counter)
+
+
+def unparsed(body: bytes, data: Json | None) -> Context:
+    """The context of a request that we cannot parse: all of its text as one block, so that grep finds it."""
+    model = as_text(as_object(data).get("model")) or None
+    counter = counter_for(model)
+    if data is None:
+        draft = Block(UNKNOWN, "other", body.decode(errors="replace"))
+    else:
+        draft = drafts.opaque(UNKNOWN, "other", data, ())
+    return Context(UNKNOWN, model, finish([draft], counter), counter.method)
+
+
+def read_reply(format: Format | None, status: int, body: bytes, ended: bool = True) -> Reply:
+    """The reply in a response, judged by its own final event and not by how the connection ended."""
+    chunks = list(_chunks(body))
+    if not 200 <= status < 300:
+        said = next((error_message(chunk.data) for chunk in chunks if chunk.data), None)
+        return Reply(
+            "failed", status, error=said or clip(body.decode(errors="replace"), 300) or f"HTTP {status}"
+        )
+    if format is None:
+        return Reply("complete" if ended else "cut", status)
+    if sse.looks_like_events(body) or frames.looks_like_frames(body):
+        return replace(format.assemble(chunks), status=status)
+    if chunks and chunks[0].data is not None:
+        return replace(format.reply(chunks[0].data), status=status)
+    if not ended or body.lstrip()[:1] in (b"", b"{"):
+        return Reply("cut", status)
+    return Reply(
+        "failed", status, error=f"The response is not JSON: {clip(body.decode(errors='replace'), 200)}"
+    )
+
+
+def _chunks(body: bytes) -> Iterator[Chunk]:
+    if frames.looks_like_frames(body):
+        events = frames.events(body)
+    else:
+        events = sse.events(body) if sse.looks_like_events(body) else iter([sse.Event("", body)])
+    for event in events:
+        if event.data.strip() == b"[DONE]":
+            yield Chunk(event.name, None)
+            continue
+        data: Json | None = {"error": event.data.decode(errors="replace")} if event.name == "error" else None
+        with suppress(ValueError, InputError):  # a keep-alive, or the event that the cut went through
+            data = as_object(loads(event.data)) or data
+        if data is not None:
+            yield Chunk(event.name, data)

@@ -1,0 +1,34 @@
+"""Server-sent events, read from a whole or cut body."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry)?:")
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    name: str
+    data: bytes
+
+
+def looks_like_events(body: bytes) -> bool:
+    """Judged by the body, because servers mislabel both streams and plain errors."""
+    return bool(_START.match(body))
+
+
+def events(body: bytes) -> Iterator[Event]:
+    """Every event with data, the last one too if the blank line after it never came."""
+    name = ""
+    data: list[bytes] = []
+    for line in [*body.removeprefix(b"\xef\xbb\xbf").splitlines(), b""]:
+        field, _, value = line.partition(b":")
+        if not line:
+            if data:
+                yield Event(name, b"\n".join(data))
+            name, data = "", []
+        elif field == b"data":
+            data.append(value.removeprefix(b" "))
+        elif field == b"event":
+            name = value.strip().decode(errors="replace")
