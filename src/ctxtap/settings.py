@@ -43,3 +43,7 @@ def offline() -> bool:
 
 def _user_dir(variable: str, usual: str) -> Path:
     return Path(os.environ.get(variable) or Path.home() / usual) / "ctxtap"
+
+
+def dumps_dir() -> Path:
+    return Path(os.environ.get("CTXTAP_DUMPS") or "dumps")

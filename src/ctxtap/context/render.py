@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ctxtap.context.model import Block, Context, Reply
+from ctxtap.context.model import Block, Reply
 from ctxtap.context.text import head, printable
 
 _LITERAL = re.compile(r'"(?:[^"\\\n]|\\.)*+(?:"|\\?$)', re.MULTILINE)
@@ -13,11 +13,8 @@ _ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})++|\\["\\/nrt]')
 _NESTED_JSON = 3
 
 
-def render_context(context: Context) -> str:
-    return printable("".join(map(_render_block, context.blocks)))
-
-
-def _render_block(block: Block) -> str:
+def render_block(block: Block) -> str:
+    """A header line, then the text. `context.txt` is these, one after another."""
     name = f" name={head(block.name, 80)}" if block.name else ""
     header = (
         f"===== {block.id} {block.kind} role={head(block.role)}{name} tokens={block.tokens} "
@@ -28,7 +25,7 @@ def _render_block(block: Block) -> str:
         text += (
             f"----- {block.id} again, its JSON strings without their escapes\n" + "\n".join(decoded) + "\n"
         )
-    return text
+    return printable(text)
 
 
 def decoded_strings(text: str, levels: int = _NESTED_JSON) -> list[str]:

@@ -85,6 +85,9 @@ class AnthropicMessages(Format):
         ]
         return found + [key for key in ("mcp_servers", "container", "thread") if body.get(key)]
 
+    def caches(self, body: bytes) -> bool:
+        return b'"cache_control"' in body
+
     def binds_thinking(self, model: str) -> bool:
         family, version = media.claude_version(model)
         return version >= (5.1 if family in ("fable", "mythos") else 5.5)

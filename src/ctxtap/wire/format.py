@@ -26,7 +26,6 @@ class Format(ABC):
     usual_path: str
     usual_origin: str
     key_header: str
-    key_prefix = ""
     usual_headers: tuple[tuple[str, str], ...] = ()
     messages: JsonPath = ("messages",)
 
@@ -60,6 +59,10 @@ class Format(ABC):
     @abstractmethod
     def side_effects(self, body: Json) -> list[str]:
         """What the provider itself would run if the request were sent again."""
+
+    def caches(self, body: bytes) -> bool:
+        """Whether the provider may keep this request's prefix, and charge less for it next time."""
+        return True
 
     def binds_thinking(self, model: str) -> bool:
         """Whether an edit anywhere before a thinking block makes the request invalid."""

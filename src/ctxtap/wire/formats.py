@@ -47,24 +47,24 @@ class Request:
 def is_turn(path: str, data: Json | None) -> bool:
     """Whether a POST asks a model for a reply. `data` is None when its body is not a JSON object."""
     path = path.partition("?")[0]
-    if _NOT_A_TURN.search("/".join(path.split("/")[-2:])) and not _known_path(path):
+    if _NOT_A_TURN.search("/".join(path.split("/")[-2:])) and not format_of_path(path):
         return False
     if data is None:
-        return bool(_MODEL_PATH.search(path) or _known_path(path))
-    if _known_path(path) or "messages" in data:
+        return bool(_MODEL_PATH.search(path) or format_of_path(path))
+    if format_of_path(path) or "messages" in data:
         return bool(_PROMPT_FIELDS & data.keys()) or "model" in data
     return bool(_PROMPT_FIELDS & data.keys()) and bool("model" in data or _MODEL_PATH.search(path))
 
 
-def _known_path(path: str) -> Format | None:
-    return next((format for format in FORMATS.values() if format.paths.search(path)), None)
+def format_of_path(path: str) -> Format | None:
+    return next((format for format in FORMATS.values() if format.paths.search(path.partition("?")[0])), None)
 
 
 def recognise(path: str, data: Json, response: bytes = b"") -> Format | None:
     """By the path; on an unknown path by the shape of the response, and failing that of the body."""
     path = path.partition("?")[0]
     fitting = [format for format in FORMATS.values() if format.affinity(data)]
-    if known := _known_path(path):
+    if known := format_of_path(path):
         return known if known in fitting else None
     if _MODEL_PATH.search(path) and not path.endswith("messages"):  # another API's own path
         return None

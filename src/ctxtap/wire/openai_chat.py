@@ -26,7 +26,6 @@ class OpenAIChat(Format):
     usual_path = "/v1/chat/completions"
     usual_origin = "https://api.openai.com"
     key_header = "authorization"
-    key_prefix = "Bearer "
 
     def affinity(self, body: Json) -> int:
         if not isinstance(body.get("messages"), list):

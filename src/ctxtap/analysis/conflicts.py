@@ -1,0 +1,153 @@
+"""Rivals of the material: other values for the same subject, and opposite instructions."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ctxtap.analysis.statements import Statement, statements, subject_words
+from ctxtap.analysis.values import Value, values
+from ctxtap.context.model import Context, Passage
+
+type Strength = Literal["observed", "suspected"]
+
+_PREPOSITIONS = ("for", "of", "in", "on", "to", "from", "with")
+
+
+@dataclass(frozen=True)
+class Rival:
+    passage: Passage
+    strength: Strength
+    """`observed`: plainly the same subject. `suspected`: it may be another, so only a replay can tell."""
+
+
+def rivals(context: Context, material: str, places: Sequence[Passage], reply: str = "") -> list[Rival]:
+    """Passages that disagree with the material, which stands at `places`. `reply` is a failing reply, if any."""
+    claims = list(statements(material))
+    asked = subject_words(
+        " ".join(block.text[-300:] for block in context.of_kind("user")).rpartition("\n\n")[2]
+    )
+    said = [value for value in values(reply) if value.kind not in ("number", "id")]
+    wanted = frozenset(word for claim in claims for word in claim.subject) | (asked if said else frozenset())
+    found = []
+    for block in context.blocks:
+        if block.kind in ("media", "thinking", "other"):
+            continue
+        low, high = block.content
+        for other in statements(block.text[low:high], wanted):
+            passage = Passage(block, low + other.span[0], low + other.span[1])
+            if any(passage.overlaps(place) for place in places):
+                continue
+            strengths = {_conflict(claim, other) or _echo(claim, other, said, asked) for claim in claims} - {
+                None
+            }
+            if strengths and not any(_restates(claim, other) for claim in claims):
+                found.append(Rival(passage, "observed" if "observed" in strengths else "suspected"))
+    return found
+
+
+def _restates(claim: Statement, other: Statement) -> bool:
+    return (
+        claim.subject == other.subject
+        and claim.negated == other.negated
+        and not any(_differing(claim, other))
+        and bool(claim.values) == bool(other.values)
+    )
+
+
+def _conflict(claim: Statement, other: Statement) -> Strength | None:
+    subject, theirs = _topic(claim), _topic(other)
+    shared = subject & theirs
+    if not shared or _other_thing(claim, other):
+        return None
+    differing = list(_differing(claim, other))
+    if claim.negated != other.negated:
+        same_values = not differing and len(claim.values) == len(other.values)
+        if (
+            not same_values
+            or (shared != subject and shared != theirs)
+            or len(shared) < max(len(subject), len(theirs)) / 2
+        ):
+            return None
+        return "observed" if subject == theirs else "suspected"
+    if (
+        not differing
+        or claim.negated
+        or len(shared) < max(len(subject) / 2, min(2, len(subject), len(theirs)))
+    ):
+        return None
+    narrowed = _narrows(claim, shared) + _narrows(other, shared)
+    if narrowed == 2:
+        return None
+    loose = len(theirs - shared) > len(shared) or (len(shared) < 2 and subject != theirs)
+    return "suspected" if narrowed or loose else "observed"
+
+
+def _echo(claim: Statement, other: Statement, said: list[Value], asked: frozenset[str]) -> Strength | None:
+    """The reply gave this statement's value where the material's was wanted, and it bears on the question."""
+    given = any(
+        value.kind == echo.kind and value.agrees(echo) for value in _differing(claim, other) for echo in said
+    )
+    shared = _topic(claim) & _topic(other)
+    apart = _other_thing(claim, other) or (shared and _narrows(claim, shared) and _narrows(other, shared))
+    return "suspected" if given and not apart and other.subject & asked else None
+
+
+def _naming(statement: Statement) -> dict[str, Value]:
+    """Values that say which thing is meant: the 1042 of "order 1042 totals $30", not the $30."""
+    pairs = zip(statement.labels, statement.values, strict=True)
+    named = {label: value for label, value in pairs if label and value.kind in ("number", "id", "version")}
+    if len(named) == len(statement.values) and named:  # something must be said of the thing
+        named.popitem()
+    return named
+
+
+def _topic(statement: Statement) -> frozenset[str]:
+    return statement.subject - _naming(statement).keys()
+
+
+def _other_thing(claim: Statement, other: Statement) -> bool:
+    mine, theirs = _naming(claim), _naming(other)
+    if any(
+        label in theirs and value.kind != "version" and not value.agrees(theirs[label])
+        for label, value in mine.items()
+    ):
+        return True
+    first, second = _keys(claim), _keys(other)
+    return bool(first and second and not first & second)
+
+
+def _keys(statement: Statement) -> set[str]:
+    named = (value for value in _naming(statement).values() if value.kind != "version")
+    keys = {str(reading[0]) for value in named for reading in value.readings} | statement.keys
+    return {re.sub(r"^\D+(?=\d{3})", "", key) for key in keys if re.search(r"\d", key)}
+
+
+def _differing(claim: Statement, other: Statement) -> Iterator[Value]:
+    """The other's values of a kind for which it has none that the claim has."""
+    mine, theirs = ([v for v in s.values if v not in _naming(s).values()] for s in (claim, other))
+    for value in theirs:
+        alike = [own for own in mine if _comparable(own, value)]
+        if alike and not all(any(_comparable(own, v) and own.agrees(v) for v in theirs) for own in alike):  # noqa: SIM102
+            if not any(own.agrees(value) for own in alike):
+                yield value
+
+
+def _comparable(first: Value, second: Value) -> bool:
+    kinds = {first.kind.split()[0], second.kind.split()[0]}
+    return first.kind == second.kind or kinds == {"money", "number"}
+
+
+def _narrows(statement: Statement, shared: frozenset[str]) -> bool:
+    """Whether a word that the other statement lacks picks out a different thing, as "avatar" in "avatar limit"."""
+    own, words = _topic(statement) - shared, statement.words
+    content = [word for word in words if word in own or word in shared]
+    for at, word in enumerate(words):
+        if word in own:
+            before = [earlier for earlier in words[max(0, at - 2) : at] if earlier not in ("the", "a", "an")]
+            beside = any(near in shared for near in words[at + 1 : at + 2]) or (
+                at and words[at - 1] in shared and "is" in words[at:]
+            )
+            if word == content[0] or beside or (before and before[-1] in _PREPOSITIONS):
+                return True
+    return False

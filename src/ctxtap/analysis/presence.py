@@ -1,0 +1,201 @@
+"""Is the material there? And if not whole, what became of it?"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import Literal
+
+from ctxtap.analysis.words import Wording, contents, spellings
+from ctxtap.context.model import Context, Passage
+from ctxtap.context.text import clip
+from ctxtap.errors import InputError
+
+type Status = Literal[
+    "whole", "truncated", "altered", "empty", "evicted", "never-sent", "server-cut", "unknown"
+]
+
+_CUT_MARK = re.compile(
+    r"[^\W_]{0,30}[\s\"'\\n]{0,6}(?:…|\.\.\.|[\[(<][^\])>]{0,60}(?:truncat|omitted|\.\.\.|…))", re.I
+)
+_EMPTY = re.compile(r"\s*(?:|\[\s*\]|\{\s*\}|null|None|undefined|\"\")\s*")
+_CLOSING = re.compile(r"[\s\"'\]}]*")
+_FEWEST_WORDS, _NEAR = 3, 0.6
+
+
+@dataclass(frozen=True)
+class Presence:
+    status: Status
+    evidence: str
+    places: Sequence[Sequence[Passage]] = ()
+    """Each occurrence, as a passage for each block it runs through; else what is there instead."""
+
+
+def occurrences(context: Context, text: str, wording: Wording | None = None) -> list[list[Passage]]:
+    """Where a text stands whole, across case, spacing, quotes, escapes and the borders of blocks."""
+    ways = spellings(text)
+    if not ways[0]:
+        raise InputError(f"{text!r} has no words to look for. Quote the instruction or fact itself.")
+    wording = wording or contents(context.blocks)
+    found = _find(wording, ways)
+    if not found and any(block.inner for block in context.blocks):  # the text may take in a document's tags
+        found = _find(Wording([Passage(block, 0, len(block.text)) for block in context.blocks]), ways)
+    return [_with_punctuation(place, text.strip()) for place in found]
+
+
+def _find(wording: Wording, ways: list[list[str]]) -> list[list[Passage]]:
+    for wanted in ways:
+        if starts := list(wording.find(wanted))[-200:]:
+            return [wording.place(start, start + len(wanted)) for start in starts]
+    return []
+
+
+def _with_punctuation(place: list[Passage], text: str) -> list[Passage]:
+    """Take in the quotes and the full stop that the wanted text has too, so that a move leaves none behind."""
+    first = place[0]
+    lead = re.match(r"\W*", text)
+    start = (
+        first.start - len(lead[0])
+        if lead and first.block.text.endswith(lead[0], 0, first.start)
+        else first.start
+    )
+    place[0] = Passage(first.block, start, first.end)
+    last = place[-1]
+    tail = re.compile(r"""[.!?。！？”’)]*(?:["'][.!?]?(?=\s|$))?""").match(last.block.text, last.end)
+    place[-1] = Passage(last.block, last.start, tail.end() if tail and not text[-1].isalnum() else last.end)
+    return place
+
+
+def presence(
+    context: Context, material: str, earlier: Iterable[tuple[str, Context]] = (), own_id: str = ""
+) -> Presence:
+    """`earlier` holds the conversation's previous requests with their ids, latest first."""
+    wording = contents(context.blocks)
+    if places := occurrences(context, material, wording):
+        where = ", ".join(dict.fromkeys(describe(passage) for place in places[-5:] for passage in place))
+        return Presence("whole", f"It was sent whole, in {where}.", places)
+    if context.hidden:
+        return Presence(
+            "unknown",
+            f"It is not in the request, but the server holds more of the context ({context.hidden}).",
+        )
+    wanted = spellings(material)[-1]
+    remains = _truncated(wording, wanted) or _altered(wording, wanted)
+    lost_at = own_id
+    for capture_id, before in earlier:
+        if had := occurrences(before, material):
+            story = (
+                f"It was sent in {capture_id}, in {describe(had[-1][0])}, and was lost at request {lost_at}."
+            )
+            if remains and remains.status == "truncated":
+                return Presence("truncated", f"{remains.evidence} {story}", remains.places)
+            return Presence("evicted", f"{story} {remains.evidence}" if remains else story)
+        lost_at = capture_id
+    unread = [
+        block
+        for block in context.blocks
+        if re.search(r"(?m)^\[file |characters of encoded data\)$", block.text)
+    ]
+    if unread and not (remains and remains.status == "truncated"):
+        ids = ", ".join(block.id for block in unread[:5])
+        return Presence(
+            "unknown", f"It is not in the request's text, but may be in content that we cannot read ({ids})."
+        )
+    return remains or _empty(context) or _never_sent(context)
+
+
+def describe(passage: Passage) -> str:
+    block = passage.block
+    return f"{block.id} ({block.kind}{' ' + clip(block.name, 40) if block.name else ''})"
+
+
+def _truncated(wording: Wording, wanted: list[str]) -> Presence | None:
+    """The start of the material runs into a block's end or a cut mark, or its end is where a block starts."""
+    count = _longest(wording, wanted, 1)
+    for start in (
+        list(wording.find(wanted[:count]))[:50] if count >= min(_FEWEST_WORDS, len(wanted) - 1) else []
+    ):
+        place = wording.place(start, start + count)
+        last, following = place[-1], wording.words[start + count : start + count + 1]
+        cut_word = bool(following) and wanted[count].startswith(following[0])
+        end = wording.place(start + count, start + count + 1)[0].end if cut_word else last.end
+        rest = last.block.text[end : last.block.content[1]]
+        stops = _CUT_MARK.match(rest) or _CLOSING.fullmatch(rest)
+        if last.block.kind != "user" and rest.strip() == "." and count >= len(wanted) / 2 and not cut_word:
+            stops = _CLOSING.match(rest)
+        if stops and (count >= len(wanted) / 4 or count >= 3 * _FEWEST_WORDS):
+            shown = clip(last.block.text[max(last.start, end - 50) : end], 60)
+            message = f"Only its first {count} of {len(wanted)} words arrived. In {describe(last)} it stops after “{shown}”."
+            return Presence("truncated", message, [place])
+    count = _longest(wording, wanted, -1)
+    for start in (
+        wording.find(wanted[-count:]) if count >= max(_FEWEST_WORDS, min(len(wanted) / 4, 9)) else []
+    ):
+        if start - wording.starts[wording.owner(start)] <= 1:
+            place = wording.place(start, start + count)
+            if start in wording.starts or wanted[-count - 1].endswith(wording.words[start - 1]):
+                message = f"Only its last {count} of {len(wanted)} words arrived, at the start of {describe(place[0])}."
+                return Presence("truncated", message, [place])
+    return None
+
+
+def _longest(wording: Wording, wanted: list[str], side: int) -> int:
+    """How many words from the start (side 1) or the end (side -1) of the material stand together somewhere."""
+    low, high = 0, len(wanted) - 1
+    while low < high:
+        middle = (low + high + 1) // 2
+        there = next(wording.find(wanted[:middle] if side > 0 else wanted[-middle:]), None) is not None
+        low, high = (middle, high) if there else (low, middle - 1)
+    return low
+
+
+def _altered(wording: Wording, wanted: list[str]) -> Presence | None:
+    """The stretch of the same length that shares most words with the material, if it is close."""
+    size, needed, have = len(wanted), Counter(wanted), Counter[str]()
+    shared = best = best_end = 0
+    for end, word in enumerate(wording.words, 1):
+        if word in needed:
+            have[word] += 1
+            shared += have[word] <= needed[word]
+        if end > size and (gone := wording.words[end - size - 1]) in needed:
+            shared -= have[gone] <= needed[gone]
+            have[gone] -= 1
+        if shared >= best:
+            best, best_end = shared, end
+    if best < max(2, size * _NEAR):
+        return None
+    start = max(0, best_end - size - size // 2 - 2)
+    near = wording.words[start : best_end + size // 2 + 2]
+    runs = SequenceMatcher(None, wanted, near, autojunk=size > 2000).get_matching_blocks()[:-1]
+    if sum(run.size for run in runs) < size * _NEAR:
+        return None
+    first, last = runs[0], runs[-1]
+    owner = wording.owner(start + last.b + last.size - 1)
+    low = max(start + first.b - first.a, wording.starts[wording.owner(start + first.b)])
+    place = wording.place(low, min(start + last.b + size - last.a, wording.starts[owner + 1]))
+    nearest = clip(" ".join(passage.text for passage in place), 240)
+    return Presence(
+        "altered",
+        f"It was not sent as written. The nearest passage, in {describe(place[0])}, is “{nearest}”.",
+        [place],
+    )
+
+
+def _empty(context: Context) -> Presence | None:
+    passages = [
+        Passage(block, *block.content) for block in context.of_kind("retrieved", "tool_result", "system")
+    ]
+    if empty := [passage for passage in passages if _EMPTY.fullmatch(passage.text)]:
+        names = ", ".join(map(describe, empty[-5:]))
+        return Presence("empty", f"It is nowhere in the request, and this arrived empty: {names}.", [empty])
+    return None
+
+
+def _never_sent(context: Context) -> Presence:
+    images = (
+        " We cannot read the request's images." if any("[image " in b.text for b in context.blocks) else ""
+    )
+    return Presence(
+        "never-sent", f"It is nowhere in the request, nor in an earlier one that we have.{images}"
+    )

@@ -1,0 +1,141 @@
+"""The five questions, as far as they can be answered offline."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ctxtap.analysis.conflicts import Rival, rivals
+from ctxtap.analysis.placement import Placement, placement
+from ctxtap.analysis.presence import Presence, describe, occurrences, presence
+from ctxtap.context.model import Context, Passage
+from ctxtap.context.render import reply_text
+from ctxtap.context.text import clip, plural
+from ctxtap.errors import InputError
+from ctxtap.store.capture import Capture
+from ctxtap.store.store import Store
+from ctxtap.wire.formats import UNKNOWN
+
+type Answer = Literal["yes", "no", "suspected", "unknown", "not-tested"]
+type Certainty = Literal["observed", "suspected", "confirmed"]
+
+NAMES = ("present", "contradicted", "position", "drowned", "isolated")
+# What raises a suspicion. Only a replay turns one into a verdict.
+_FAR_FROM_END, _SMALL_SHARE, _LONG_CONTEXT = 500, 0.02, 1000
+
+
+@dataclass
+class Question:
+    name: str
+    answer: Answer = "not-tested"
+    evidence: str = ""
+    certainty: Certainty | None = None
+
+    def settle(self, answer: Answer, evidence: str, certainty: Certainty | None = None) -> None:
+        self.answer, self.certainty = answer, certainty
+        self.evidence = f"{self.evidence} {evidence}".strip()
+
+
+@dataclass
+class Review:
+    presence: Presence
+    questions: dict[str, Question]
+    place: Sequence[Passage] = ()
+    """The material's last occurrence, which is the one that the model reads latest."""
+    rivals: Sequence[Rival] = ()
+    placement: Placement | None = None
+    copies: list[Passage] = field(default_factory=list)
+    """Every occurrence."""
+
+
+def review(store: Store, capture: Capture, material: str, others: Sequence[str] = ()) -> Review:
+    request = capture.request
+    found = presence(request.context, material, _earlier(store, capture), capture.id)
+    result = Review(found, {name: Question(name) for name in NAMES})
+    present = result.questions["present"]
+    if found.status != "whole":
+        unknown = found.status == "unknown"
+        present.settle("unknown" if unknown else "no", found.evidence, None if unknown else "observed")
+        return result
+    result.place = found.places[-1]
+    result.copies = [passage for place in found.places for passage in place]
+    where = result.placement = placement(request, result.place)
+    present.settle("yes", found.evidence, "observed")
+    _cut_by_server(capture, result, where)
+
+    named = [
+        Rival(passage, "observed") for other in others for passage in _named(request.context, other, result)
+    ]
+    detected = rivals(request.context, material, result.copies, reply_text(capture.reply))
+    result.rivals = [*named, *(r for r in detected if not any(r.passage.overlaps(n.passage) for n in named))]
+    _contradiction(result)
+
+    far, small = (
+        where.after >= _FAR_FROM_END,
+        where.share < _SMALL_SHARE and request.context.total >= _LONG_CONTEXT,
+    )
+    depth = f"It sits {where.depth:.0%} of the way in, with {plural(where.after, 'token')} after it."
+    result.questions["position"].settle(
+        "suspected" if far else "not-tested", depth, "suspected" if far else None
+    )
+    share = f"It is {where.share:.1%} of the context{_first_share(store, capture, material)}."
+    result.questions["drowned"].settle(
+        "suspected" if small else "not-tested", share, "suspected" if small else None
+    )
+    return result
+
+
+def _earlier(store: Store, capture: Capture) -> Iterator[tuple[str, Context]]:
+    return ((c.id, c.request.context) for c in store.earlier(capture) if c.meta["format"] != UNKNOWN)
+
+
+def _named(context: Context, other: str, result: Review) -> list[Passage]:
+    passages = (passage for place in occurrences(context, other) for passage in place)
+    if apart := [passage for passage in passages if not any(map(passage.overlaps, result.copies))]:
+        return apart
+    raise InputError(
+        f"--other {clip(other)!r} is not in the request, apart from the material. Check its wording."
+    )
+
+
+def _cut_by_server(capture: Capture, result: Review, where: Placement) -> None:
+    """Servers that truncate keep the system prompt and drop the oldest turns."""
+    reported = capture.meta["tokens"]["reported"] or 0
+    truncated = any(row["code"] == "server-truncated" for row in capture.meta["warnings"])
+    if truncated and where.after > reported and result.place[-1].block.kind not in ("system", "tools"):
+        evidence = (
+            f"But the server counted only {reported:,} input tokens, and {where.after:,} come after it."
+        )
+        result.presence = Presence("server-cut", evidence, result.presence.places)
+        result.questions["present"].settle(
+            "no", f"{evidence} It was most likely cut by the server.", "suspected"
+        )
+
+
+def _contradiction(result: Review) -> None:
+    question, mine = result.questions["contradicted"], result.place[-1]
+    if not result.rivals:
+        question.settle("no", "No other value for the same subject, and no opposite instruction, was found.")
+        return
+    plain = any(rival.strength == "observed" for rival in result.rivals)
+    shown = sorted(result.rivals, key=lambda rival: rival.strength != "observed")[:4]
+    lines = []
+    for rival in shown:
+        passage = rival.passage
+        later = (passage.block.index, passage.start) > (mine.block.index, mine.start)
+        verb = "says" if rival.strength == "observed" else "may compete:"
+        lines.append(
+            f"{describe(passage)}, {'after' if later else 'before'} it, {verb} “{clip(passage.text, 160)}”"
+        )
+    more = f", and {len(result.rivals) - len(shown)} more" if len(result.rivals) > len(shown) else ""
+    question.settle(
+        "yes" if plain else "suspected", "; ".join(lines) + f"{more}.", "observed" if plain else "suspected"
+    )
+
+
+def _first_share(store: Store, capture: Capture, material: str) -> str:
+    entries = list(store.index.earlier(capture.id)) if capture.folder else []
+    if entries and entries[-1].format != UNKNOWN:
+        first = store.open(entries[-1]).request
+        if places := occurrences(first.context, material):
+            return f", against {placement(first, places[-1]).share:.1%} in the conversation's first request"
+    return ""

@@ -1,0 +1,65 @@
+"""`ctxtap grep`: where a text was sent, or said."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ctxtap.context.text import head, printable
+from ctxtap.errors import InputError
+from ctxtap.store.capture import Capture
+
+_AROUND = 40
+
+
+@dataclass(frozen=True)
+class Hit:
+    """The first match in one block. `depth` runs from 0 at the context's start to 1 at its end."""
+
+    capture: str
+    block: str | None
+    kind: str
+    depth: float | None
+    name: str | None
+    excerpt: str
+
+
+def pattern(text: str, regex: bool, ignore_case: bool) -> re.Pattern[str]:
+    if not text:
+        raise InputError("The text to look for is empty.")
+    source = text if regex else r"\r?\n".join(map(re.escape, re.split(r"\r?\n", printable(text))))
+    return compile_regex(source, re.MULTILINE | (re.IGNORECASE if ignore_case else 0))
+
+
+def compile_regex(source: str, flags: int = 0) -> re.Pattern[str]:
+    try:
+        return re.compile(source, flags)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise InputError(f"{source!r} is not a valid regular expression: {error}.") from None
+
+
+def in_request(capture: Capture, wanted: re.Pattern[str]) -> Iterator[Hit]:
+    text = capture.text("context.txt")
+    if not wanted.search(text):
+        return
+    blocks, before = capture.meta["blocks"], 0
+    total = sum(block["tokens"] for block in blocks) or 1
+    for block in blocks:
+        start, end = block["span"]
+        if match := wanted.search(text, start, end):
+            depth = (before + block["tokens"] * (match.start() - start) / (end - start)) / total
+            yield Hit(capture.id, block["id"], block["kind"], round(depth, 3), block["name"], _excerpt(match))
+        before += block["tokens"]
+
+
+def in_reply(capture: Capture, wanted: re.Pattern[str]) -> Iterator[Hit]:
+    if match := wanted.search(capture.text("reply.txt")):
+        yield Hit(capture.id, None, "reply", None, None, _excerpt(match))
+
+
+def _excerpt(match: re.Match[str]) -> str:
+    text = match.string
+    start = max(match.pos, match.start() - _AROUND, text.rfind("\n", 0, match.start()) + 1)
+    line_end = text.find("\n", match.end(), match.endpos)
+    end = min(match.end() + _AROUND, match.endpos if line_end < 0 else line_end)
+    cut_before, cut_after = start > 0 and text[start - 1] != "\n", end < match.endpos and text[end] != "\n"
+    return "…" * cut_before + head(text[start:end], 200) + "…" * cut_after

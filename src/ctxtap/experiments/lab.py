@@ -1,0 +1,249 @@
+"""One capture on the bench: everything that experiments share, from the first warning to the receipt."""
+
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from ctxtap.context.model import Notice
+from ctxtap.errors import InputError, OutsideError
+from ctxtap.experiments.arms import Arm
+from ctxtap.experiments.setup import Estimate, Operator, Receipt, Setup, Stop
+from ctxtap.replay import target
+from ctxtap.replay.budget import Gate, Stopped, Tariff
+from ctxtap.replay.caller import Caller
+from ctxtap.replay.checks import BrokenCheckError
+from ctxtap.replay.journal import Journal
+from ctxtap.replay.judge import ModelJudge
+from ctxtap.replay.sampler import Sample, Sampler, Trial
+from ctxtap.replay.transport import Transport
+from ctxtap.store.capture import Capture
+from ctxtap.wire import urls
+from ctxtap.wire.edits import Drop, Edit, apply
+from ctxtap.wire.patch import Put
+
+_USUAL_OUTPUT, _UNSTATED_OUTPUT = 300, 4096
+
+
+class Lab:
+    def __init__(self, capture: Capture, setup: Setup, command: str, edits: bool = True) -> None:
+        """Refuses what must not be sent. `edits` says whether any arm will change the context."""
+        if not setup.checks:
+            raise InputError(
+                "Say what a good reply is, with a check such as --expect TEXT or --reject-tool NAME."
+            )
+        self.capture, self.setup, self.request = capture, setup, capture.request
+        self.model = setup.model or self.request.context.model
+        self.warnings: list[Notice] = []
+        self.stopped: Stopped | None = None
+        self._refuse_side_effects()
+        self._target = target.resolve(capture.meta, self.request.format, setup.destination)
+        self._common = self._common_edits(edits)
+        self._tariff = self._make_tariff()
+        if setup.max_cost is not None and self._tariff.usual() is None:
+            raise InputError(
+                f"The price of {self.model!r} is unknown, so --max-cost cannot hold. Use --max-calls."
+            )
+        question = {
+            "command": command,
+            "capture": capture.id,
+            "request_sha256": capture.meta["request_sha256"],
+            "url": self._target.url,
+            "model": self.model,
+            "checks": asdict(setup.checks),
+            "deterministic": setup.deterministic,
+        }
+        seed = random.randrange(2**31) if setup.seed is None else setup.seed
+        self._journal = Journal(setup.dumps, question, seed, setup.resume)
+        self.seed = self._journal.seed
+        self.random = random.Random(self.seed)
+        self._gate = Gate(self._tariff, setup.max_calls, setup.max_cost, setup.concurrency)
+        self._varies_seed = self.request.data.get("seed") is not None and not setup.deterministic
+        self._sampler: Sampler | None = None
+        self._operator, self._sampled = Operator(), False
+        self._forewarn()
+
+    @contextmanager
+    def running(self, operator: Operator, expected: int, most: int | None = None) -> Iterator[None]:
+        """Ask for the go-ahead, then allow sampling. A run that is stopped leaves this block quietly."""
+        setup, format = self.setup, self.request.format
+        self._operator = operator
+        operator.approve(self.estimate(expected, most))
+        self._journal.open()
+        with closing(Transport(self._target, format, setup.timeout, setup.concurrency)) as transport:
+            caller = Caller(self._target, transport, self._gate, self._journal, self._tariff)
+            judge = ModelJudge(caller, format, setup.judge_model or self.model, setup.judge_repeats)
+            baseline = Trial("baseline", self.body(()))
+            vary = self.seed if self._varies_seed else None
+            self._sampler = Sampler(
+                caller, self._gate, setup.checks, judge, baseline, setup.concurrency, vary
+            )
+            operator.started(self._journal.id, self)
+            try:
+                yield
+            except Stopped as why:
+                if why.reason == "upstream" and not self._sampled:
+                    raise OutsideError(str(why)) from None
+                self.stopped = why
+            finally:
+                operator.finished()
+        if self.served_from_a_cache:
+            self.warn(
+                "cached-response",
+                "The same response id came back twice, so a gateway is answering from its cache and repeats are copies. Turn its cache off.",
+            )
+
+    def estimate(self, expected: int, most: int | None) -> Estimate:
+        setup, tariff = self.setup, self._tariff
+        each = 1 + len(setup.checks.judge) * setup.judge_repeats
+        most = setup.max_calls if most is None else min(most * each, setup.max_calls)
+        calls = min(max(expected * each - self._journal.unused, 0), most)
+        usual, cached = tariff.usual(), tariff.cached()
+        return Estimate(
+            url=self._target.url,
+            model=self.model,
+            key_env=self._target.key_env,
+            missing_key=self._target.missing_key,
+            expected_calls=calls,
+            max_calls=most,
+            input_tokens=calls * tariff.input,
+            output_tokens=calls * tariff.output,
+            cost=usual and calls * usual,
+            cost_if_cached=usual and cached and min(calls, 1) * usual + max(calls - 1, 0) * cached,
+            max_cost=usual and min(most * (tariff.most() or usual), setup.max_cost or float("inf")),
+            already_paid=self._journal.unused,
+            warnings=list(self.warnings),
+        )
+
+    def body(self, edits: Sequence[Edit]) -> bytes:
+        return apply(self.request, [*self._common, *edits])
+
+    def sample(self, arms: Sequence[Arm], doing: str) -> list[Sample]:
+        """One fresh sample for each entry, sent in random order and returned in the order given."""
+        assert self._sampler, "sampling needs Lab.running"
+        trials = {arm: Trial(arm.label, self.body(arm.edits)) for arm in dict.fromkeys(arms)}
+        order = self.random.sample(range(len(arms)), len(arms))
+        samples: dict[int, Sample] = {}
+
+        def record(number: int, sample: Sample) -> None:
+            samples[order[number]] = sample
+            self._sampled |= sample.outcome != "error" or self._gate.stopped is None or len(samples) > 1
+            self._operator.progress(doing, self._gate.spend)
+
+        self._operator.progress(doing, self._gate.spend)
+        try:
+            self._sampler.run([trials[arms[index]] for index in order], record)
+        finally:
+            for index, sample in sorted(samples.copy().items()):
+                arms[index].samples.append(sample)
+        return [samples[index] for index in range(len(arms))]
+
+    def measure(self, arms: Sequence[Arm], times: int, doing: str) -> None:
+        """Sample each arm so many times, interleaved."""
+        self.sample([arm for arm in arms for _ in range(times)], doing)
+
+    @property
+    def calls_left(self) -> int:
+        return self.setup.max_calls - self._gate.spend.calls
+
+    @property
+    def served_from_a_cache(self) -> bool:
+        return bool(self._sampler and self._sampler.served_from_a_cache)
+
+    def interrupt(self) -> None:
+        """Send nothing more. Called twice, stop waiting for the replies that are already paid for."""
+        if self._gate.stopped and self._sampler:
+            self._sampler.abandoned = True
+        self._gate.stop(Stopped("interrupted", "The run was interrupted."))
+
+    def warn(self, code: str, message: str) -> None:
+        if Notice(code, message) not in self.warnings:
+            self.warnings.append(Notice(code, message))
+
+    def save(self, name: str, data: bytes) -> Path:
+        return self._journal.save(name, data)
+
+    def receipt(self) -> Receipt:
+        spend = replace(self._gate.spend)
+        return Receipt(
+            capture=self.capture.id,
+            run=self._journal.id,
+            model=self.model,
+            seed=self.seed,
+            deterministic=self.setup.deterministic,
+            calls=spend.calls,
+            spent=spend,
+            stopped=self.stopped and Stop(self.stopped.reason, str(self.stopped)),
+            warnings=self.warnings,
+        )
+
+    def _refuse_side_effects(self) -> None:
+        effects = self.request.format.side_effects(self.request.data)
+        if effects and not self.setup.allow_side_effects:
+            raise InputError(
+                f"Every replay would make the provider act again, through {', '.join(effects)}. "
+                "If that is safe, add --allow-side-effects."
+            )
+
+    def _common_edits(self, edits: bool) -> list[Edit]:
+        """What every arm has, the baseline too."""
+        common: list[Edit] = []
+        if self.setup.model:
+            if "model" not in self.request.data and self.capture.meta["path"]:
+                raise InputError("This request names its model in the URL, so --model cannot change it.")
+            common.append(Put(("model",), self.setup.model))
+        thinking = self.request.context.of_kind("thinking")
+        if edits and thinking and self.request.format.binds_thinking(self.model or ""):
+            common += map(Drop, thinking)
+            self.warn(
+                "thinking-removed",
+                f"{self.model} binds its thinking to all that precedes it, so earlier thinking is taken out of every arm, the baseline too.",
+            )
+        return common
+
+    def _make_tariff(self) -> Tariff:
+        context, usage = self.request.context, self.capture.reply.usage
+        output = usage.output or min(context.reserved or _USUAL_OUTPUT, _USUAL_OUTPUT)
+        return Tariff(
+            self.model,
+            urls.origin(self._target.url),
+            input=usage.input or context.total,
+            output=output,
+            most_output=max(output, context.reserved or _UNSTATED_OUTPUT),
+            caches=self.request.format.caches(self.request.body),
+        )
+
+    def _forewarn(self) -> None:
+        checks, reply, original = self.setup.checks, self.capture.reply, self.request.context.model
+        for note in self._target.notes:
+            self.warn("destination", note)
+        if self.model != original:
+            self.warn("other-model", f"The results are evidence about {self.model}, not about {original}.")
+        if self._varies_seed:
+            self.warn(
+                "seed-varied",
+                "The request pins a seed, which would make repeats copies, so each sample gets its own.",
+            )
+        if any(row["code"] == "masked" for row in self.capture.meta["warnings"]):
+            self.warn(
+                "masked", "A credential in this request was masked, so the replay differs from what was sent."
+            )
+        if checks.only_reject:
+            self.warn(
+                "reject-only",
+                "These checks also pass when the model does nothing. Read the sample replies, or add --when REGEX or an --expect.",
+            )
+        if reply.state == "complete":
+            try:
+                outcome = checks.outcome(reply)
+            except BrokenCheckError as error:
+                raise InputError(
+                    f"On the captured reply, {error}. It must exit 0 to pass and 1 to fail."
+                ) from None
+            if outcome == "not-applicable" or (outcome == "pass" and not checks.judge):
+                verb = "passes these checks" if outcome == "pass" else "does not match --when"
+                self.warn(
+                    "captured-reply-passes",
+                    f"The captured reply {verb}. Do they describe the failure you saw?",
+                )

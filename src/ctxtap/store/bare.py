@@ -1,0 +1,45 @@
+"""A request body saved in a file, read as a capture with no reply."""
+
+import time
+from pathlib import Path
+
+from ctxtap import settings
+from ctxtap.errors import InputError, LimitError
+from ctxtap.store.capture import Capture
+from ctxtap.store.intake import Arrival, admit_request
+from ctxtap.wire import formats
+from ctxtap.wire.jsontext import read_object, to_utf8
+
+
+def read_file(path: Path) -> bytes:
+    """A text file as UTF-8, however it was saved."""
+    try:
+        if path.stat().st_size > settings.BODY_BYTES.value:
+            raise LimitError(settings.BODY_BYTES.exceeded(str(path)))
+        return to_utf8(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def read_bare_body(path: Path) -> Capture:
+    """A capture that is in no store. Its id is the file's path."""
+    body = read_file(path)
+    try:
+        data = read_object(body, str(path))
+    except LimitError:
+        raise
+    except InputError as error:
+        raise InputError(f"{error} It should hold one request body, in UTF-8 or UTF-16.") from None
+    if not formats.is_turn("", data):
+        inside = next(
+            (key for key, value in data.items() if isinstance(value, dict) and "messages" in value), None
+        )
+        hint = (
+            f"Its {inside!r} field does: save that alone." if inside else "Save the JSON that the app posts."
+        )
+        raise InputError(f'{path} is not a model request: it has no "messages". {hint}')
+    meta, body, _ = admit_request(Arrival(body, time.time_ns(), "import"))
+    capture = Capture(meta, body=body)
+    capture.derive()
+    meta["id"] = str(path)
+    return capture

@@ -1,0 +1,132 @@
+"""One capture: its folder on disk, or a request body that was only named on the command line."""
+
+import shutil
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Self, cast
+
+from ctxtap.context.model import Reply
+from ctxtap.errors import InputError
+from ctxtap.store import derive, files
+from ctxtap.store.meta import FORMAT_VERSION, Meta
+from ctxtap.wire import codings, formats
+from ctxtap.wire.jsontext import as_count, read_object
+
+
+class Capture:
+    def __init__(self, meta: Meta, folder: Path | None = None, body: bytes | None = None) -> None:
+        self.meta, self.folder = meta, folder
+        self._body = body
+        self._texts: dict[str, str] = {}
+
+    @property
+    def id(self) -> str:
+        return self.meta["id"]
+
+    @classmethod
+    def create(cls, root: Path, meta: Meta, body: bytes) -> Self:
+        """Store a request. Its folder appears with the body and the metadata both in it."""
+        if not root.is_dir():
+            files.prepare(root)
+        day = root / meta["time"][:10]
+        files.private_folder(day)
+        partial = day / f".{meta['id']}"
+        partial.mkdir(mode=0o700)
+        try:
+            (partial / "request.zst").write_bytes(codings.compress(body))
+            (partial / "meta.json").write_bytes(files.encode(meta, indent=True))
+            return cls(meta, partial.rename(day / meta["id"]))
+        except OSError:
+            shutil.rmtree(partial, ignore_errors=True)
+            raise
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        """Read a capture, working out whatever its proxy has not yet derived."""
+        try:
+            data = read_object((folder / "meta.json").read_bytes(), str(folder / "meta.json"))
+        except OSError as error:
+            raise InputError(
+                f"{folder} is not a capture: cannot read meta.json ({error.strerror})."
+            ) from None
+        version = as_count(data.get("format_version"))
+        if version is not None and version > FORMAT_VERSION:
+            raise InputError(
+                f"{folder} has dump format version {version}, and this ctxtap reads up to "
+                f"version {FORMAT_VERSION}. Upgrade ctxtap to open it."
+            )
+        if missing := Meta.__required_keys__ - data.keys():
+            raise InputError(f"{folder} is not a capture: its meta.json has no {min(missing)!r}.")
+        capture = cls(cast(Meta, data | {"id": folder.resolve().name}), folder)
+        capture.derive()
+        if "context.txt" in capture._texts and not (folder / "context.txt").exists():
+            with suppress(OSError):  # its proxy was killed first, and plain grep needs the file
+                files.write(folder / "context.txt", capture.text("context.txt").encode())
+        return capture
+
+    def add_response(self, body: bytes) -> None:
+        self._write("response.zst", codings.compress(body))
+        self._write("meta.json", files.encode(self.meta, indent=True))
+
+    def derive(self) -> None:
+        """Bring the derived part of the metadata, and the texts, up to date with the bodies."""
+        meta = self.meta
+        replied = "response" in meta and "reply" not in meta
+        response = self.response_body() if replied else b""
+        if "blocks" not in meta or (replied and not formats.format_of_path(meta["path"] or "")):
+            self._texts["context.txt"] = derive.derive_request(meta, self.body(), response)
+        if replied:
+            self._texts["reply.txt"] = derive.derive_reply(meta, response)
+
+    def save(self) -> None:
+        """Write what `derive` worked out; the metadata last, so that it never promises a missing file."""
+        for name in list(self._texts):
+            self._write(name, self._texts.pop(name).encode())
+        self._write("meta.json", files.encode(self.meta, indent=True))
+
+    def body(self) -> bytes:
+        return self._body if self._body is not None else self._read("request.zst")
+
+    def response_body(self) -> bytes:
+        return self._read("response.zst") if "response" in self.meta else b""
+
+    def text(self, name: str) -> str:
+        """`context.txt` or `reply.txt`, rendered again if it has gone missing."""
+        if name in self._texts:
+            return self._texts[name]
+        if self.folder:
+            with suppress(FileNotFoundError):
+                return (self.folder / name).read_bytes().decode(errors="replace")
+        if name == "context.txt":
+            return derive.derive_request(self.meta, self.body(), self.response_body())
+        return derive.derive_reply(self.meta, self.response_body()) if "response" in self.meta else ""
+
+    @cached_property
+    def request(self) -> formats.Request:
+        try:
+            return formats.parse(
+                self.body(), self.meta["path"] or "", formats.FORMATS.get(self.meta["format"])
+            )
+        except InputError as error:
+            raise InputError(
+                f"{self.id}: {error} `ctxtap show --text` and `ctxtap grep` still work on it."
+            ) from None
+
+    @cached_property
+    def reply(self) -> Reply:
+        return derive.read_reply(self.meta, self.response_body())
+
+    def _read(self, name: str) -> bytes:
+        assert self.folder
+        try:
+            decoded = codings.decode((self.folder / name).read_bytes(), "zstd")
+        except OSError as error:
+            raise InputError(f"Cannot read {self.folder / name}: {error.strerror}.") from None
+        if decoded.problem:
+            raise InputError(f"Cannot read {self.folder / name}. {decoded.problem}")
+        return decoded.data
+
+    def _write(self, name: str, data: bytes) -> None:
+        assert self.folder
+        files.write(self.folder / name, data)

@@ -1,0 +1,109 @@
+"""Turning what was seen on the wire into what may be stored: decoded, and free of credentials."""
+
+import base64
+import hashlib
+import os
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from ctxtap.store import secrets
+from ctxtap.store.meta import FORMAT_VERSION, Meta, Response, warn
+from ctxtap.wire import codings
+
+_MASKED = "A credential in the {} was masked, so the stored copy differs from what was sent."
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A request as it was sent."""
+
+    body: bytes
+    arrived_ns: int
+    mode: str
+    url: str | None = None
+    path: str | None = None
+    """As the client asked for it, before the upstream's own path was put in front."""
+    headers: list[tuple[str, str]] = field(default_factory=list)
+    conversation: str | None = None
+    tag: str | None = None
+    window: int | None = None
+
+
+@dataclass(frozen=True)
+class Ending:
+    """Whatever came back. `status` is None when nothing did."""
+
+    status: int | None
+    headers: list[tuple[str, str]]
+    body: bytes
+    first_byte_ms: float | None = None
+    total_ms: float | None = None
+    error: str | None = None
+
+
+def admit_request(arrival: Arrival) -> tuple[Meta, bytes, list[str]]:
+    """A new capture's metadata, its body, and the secrets to keep out of its response."""
+    headers = secrets.safe_headers(arrival.headers)
+    known = secrets.credentials(arrival.headers, arrival.url or "")
+    plain, problem = _decoded(arrival.body, headers)
+    body, more = secrets.mask_fields(plain)
+    body = secrets.scrub(body, known := known + more)
+    url, path = (u and secrets.scrub_text(secrets.safe_url(u), known) for u in (arrival.url, arrival.path))
+    moment = datetime.fromtimestamp(arrival.arrived_ns / 1e9).astimezone()
+    meta = Meta(
+        format_version=FORMAT_VERSION,
+        id=new_id(moment),
+        arrived_ns=arrival.arrived_ns,
+        time=moment.isoformat(timespec="milliseconds"),
+        mode=arrival.mode,
+        url=url,
+        path=path,
+        headers=headers,
+        request_sha256=hashlib.sha256(body).hexdigest(),
+        still_encoded=problem is not None,
+        conversation=arrival.conversation,
+        tag=arrival.tag,
+        window=arrival.window,
+        state="pending",
+        warnings=[],
+    )
+    if problem:
+        warn(meta, "undecoded", f"The request is stored as it arrived. {problem}")
+    if body != plain:
+        warn(meta, "masked", _MASKED.format("request body"))
+    if url != arrival.url:
+        warn(meta, "masked-url", "Values in the URL that may be credentials were masked.")
+    return meta, body, known
+
+
+def admit_response(meta: Meta, ending: Ending, known: list[str]) -> bytes:
+    """Note the ending in `meta`, and return the body to store."""
+    headers = secrets.safe_headers(ending.headers)
+    plain, problem = _decoded(ending.body, headers)
+    if problem:  # what can be read of it may echo a key, and then only the readable part is kept
+        partial = codings.decode(ending.body, headers["content-encoding"]).data
+        if secrets.scrub(partial, known) != partial:
+            plain, problem = partial, None
+    body = secrets.scrub(plain, known)
+    meta["response"] = Response(
+        status=ending.status,
+        headers=headers,
+        first_byte_ms=ending.first_byte_ms,
+        total_ms=ending.total_ms,
+        transport_error=ending.error and secrets.scrub_text(ending.error, known),
+        still_encoded=problem is not None,
+    )
+    if problem:
+        warn(meta, "undecoded", f"The response is stored as it arrived. {problem}")
+    if body != plain:
+        warn(meta, "masked-response", _MASKED.format("response"))
+    return body
+
+
+def new_id(moment: datetime) -> str:
+    return f"{moment:%H%M%S}-{base64.b32encode(os.urandom(5)).decode().lower()}"
+
+
+def _decoded(body: bytes, headers: dict[str, str]) -> tuple[bytes, str | None]:
+    decoded = codings.decode(body, headers.get("content-encoding", ""))
+    return (body if decoded.problem else decoded.data), decoded.problem
