@@ -177,7 +177,7 @@ def _altered(wording: Wording, wanted: list[str]) -> Presence | None:
     nearest = clip(" ".join(passage.text for passage in place), 240)
     return Presence(
         "altered",
-        f"It was not sent as written. The nearest passage, in {describe(place[0])}, is “{nearest}”.",
+        f"It was not sent as written. The nearest passage, in {describe(place[0])}, is “{nearest.rstrip('.')}”.",
         [place],
     )
 

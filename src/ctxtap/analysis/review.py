@@ -124,7 +124,7 @@ def _contradiction(result: Review) -> None:
         later = (passage.block.index, passage.start) > (mine.block.index, mine.start)
         verb = "says" if rival.strength == "observed" else "may compete:"
         lines.append(
-            f"{describe(passage)}, {'after' if later else 'before'} it, {verb} “{clip(passage.text, 160)}”"
+            f"{describe(passage)}, {'after' if later else 'before'} it, {verb} “{clip(passage.text, 160).rstrip('.')}”"
         )
     more = f", and {len(result.rivals) - len(shown)} more" if len(result.rivals) > len(shown) else ""
     question.settle(

@@ -13,8 +13,22 @@ from ctxtap.context.text import trim
 
 _WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+(?:['’]\w+)?|[A-Z]+(?![a-z])")
 _NEGATIONS = frozenset(
-    "not never no don't doesn't mustn't cannot can't isn't aren't shouldn't won't avoid".split()
-)  # noqa: SIM905
+    [
+        "not",
+        "never",
+        "no",
+        "don't",
+        "doesn't",
+        "mustn't",
+        "cannot",
+        "can't",
+        "isn't",
+        "aren't",
+        "shouldn't",
+        "won't",
+        "avoid",
+    ]
+)
 _FUNCTION_WORDS = """a an the is are was were be been being am will would shall should must can may might do does
 did has have had it its this that these those there here of to in on at by for from with as and or but so than then
 you your we our they their i my he she his her please always also just only all any each every per up within

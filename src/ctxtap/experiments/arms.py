@@ -10,6 +10,7 @@ from ctxtap.replay.checks import Outcome
 from ctxtap.replay.sampler import Sample
 from ctxtap.stats.rates import Count, Interval, drop_interval, interval
 from ctxtap.wire.edits import Edit
+from ctxtap.wire.jsontext import dumps
 
 
 @dataclass(frozen=True)
@@ -100,4 +101,6 @@ class Arm:
 
 
 def _said(reply: Reply) -> str:
-    return " ".join([reply.text, *(f"→ {call.name}({call.arguments})" for call in reply.tool_calls)]).strip()
+    return " ".join(
+        [reply.text, *(f"→ {call.name}({dumps(call.arguments)})" for call in reply.tool_calls)]
+    ).strip()

@@ -168,7 +168,7 @@ class _Hunt:
             suspects=refs(finding.suspects)
             if self._outcome == "inconclusive" and finding.status != "brittle"
             else [],
-            level=bench and bench.space.level,
+            level=bench.space.level if bench else None,
             arms=[arm.result() for arm in self._table(bench)],
             minimal_request=minimal,
             receipt=lab.receipt(),

@@ -1,7 +1,7 @@
 """One capture on the bench: everything that experiments share, from the first warning to the receipt."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from ctxtap.errors import InputError, OutsideError
 from ctxtap.experiments.arms import Arm
 from ctxtap.experiments.setup import Estimate, Operator, Receipt, Setup, Stop
 from ctxtap.replay import target
-from ctxtap.replay.budget import Gate, Stopped, Tariff
+from ctxtap.replay.budget import Gate, Spend, Stopped, Tariff
 from ctxtap.replay.caller import Caller
 from ctxtap.replay.checks import BrokenCheckError
 from ctxtap.replay.journal import Journal
@@ -61,14 +61,15 @@ class Lab:
         self._gate = Gate(self._tariff, setup.max_calls, setup.max_cost, setup.concurrency)
         self._varies_seed = self.request.data.get("seed") is not None and not setup.deterministic
         self._sampler: Sampler | None = None
-        self._operator, self._sampled = Operator(), False
+        self._progress: Callable[[str, Spend], None] = lambda *_: None
+        self._sampled = False
         self._forewarn()
 
     @contextmanager
     def running(self, operator: Operator, expected: int, most: int | None = None) -> Iterator[None]:
         """Ask for the go-ahead, then allow sampling. A run that is stopped leaves this block quietly."""
         setup, format = self.setup, self.request.format
-        self._operator = operator
+        self._progress = operator.progress
         operator.approve(self.estimate(expected, most))
         self._journal.open()
         with closing(Transport(self._target, format, setup.timeout, setup.concurrency)) as transport:
@@ -129,9 +130,9 @@ class Lab:
         def record(number: int, sample: Sample) -> None:
             samples[order[number]] = sample
             self._sampled |= sample.outcome != "error" or self._gate.stopped is None or len(samples) > 1
-            self._operator.progress(doing, self._gate.spend)
+            self._progress(doing, self._gate.spend)
 
-        self._operator.progress(doing, self._gate.spend)
+        self._progress(doing, self._gate.spend)
         try:
             self._sampler.run([trials[arms[index]] for index in order], record)
         finally:
@@ -169,12 +170,13 @@ class Lab:
         return Receipt(
             capture=self.capture.id,
             run=self._journal.id,
+            folder=str(self._journal.folder),
             model=self.model,
             seed=self.seed,
             deterministic=self.setup.deterministic,
             calls=spend.calls,
             spent=spend,
-            stopped=self.stopped and Stop(self.stopped.reason, str(self.stopped)),
+            stopped=Stop(self.stopped.reason, str(self.stopped)) if self.stopped else None,
             warnings=self.warnings,
         )
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Protocol
 
 from ctxtap.context.model import Notice
-from ctxtap.errors import OutsideError
 from ctxtap.replay.budget import Reason, Spend
 from ctxtap.replay.checks import Checks
 from ctxtap.replay.target import Destination
@@ -60,6 +59,7 @@ class Receipt:
 
     capture: str
     run: str | None = None
+    folder: str | None = None
     model: str | None = None
     seed: int | None = None
     deterministic: bool = False
@@ -73,19 +73,14 @@ class Stoppable(Protocol):
     def interrupt(self) -> None: ...
 
 
-class Operator:
-    """Whoever pays. This one agrees to everything and watches nothing."""
+class Operator(Protocol):
+    """Whoever pays, and watches."""
 
     def approve(self, estimate: Estimate) -> None:
         """Return to go ahead, or raise."""
-        if estimate.missing_key:
-            raise OutsideError(estimate.missing_key)
 
-    def started(self, run: str, lab: Stoppable) -> None:
-        pass
+    def started(self, run: str, lab: Stoppable) -> None: ...
 
-    def progress(self, doing: str, spend: Spend) -> None:
-        pass
+    def progress(self, doing: str, spend: Spend) -> None: ...
 
-    def finished(self) -> None:
-        pass
+    def finished(self) -> None: ...

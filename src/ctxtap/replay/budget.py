@@ -13,7 +13,7 @@ type Reason = Literal["budget", "interrupted", "upstream"]
 _CACHE_MINIMUM = 1024
 
 
-class Stopped(Exception):  # noqa: N818
+class Stopped(Exception):
     """The run must end here. Whoever catches it reports what is known so far."""
 
     def __init__(self, reason: Reason, message: str) -> None:

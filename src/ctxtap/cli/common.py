@@ -1,0 +1,61 @@
+"""Options and output that the commands share."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ctxtap.context.text import printable
+
+if TYPE_CHECKING:
+    from ctxtap.store.store import Store
+
+type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+dumps_option = click.option(
+    "--dumps",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="dumps",
+    envvar="CTXTAP_DUMPS",
+    callback=lambda _context, _parameter, path: path.expanduser(),
+    metavar="DIR",
+    help="The store.  [default: $CTXTAP_DUMPS, or ./dumps]",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+window_option = click.option(
+    "--window",
+    type=click.IntRange(1, 2**40),
+    metavar="TOKENS",
+    help="The model's context window, if ours is wrong or unknown.",
+)
+
+
+def options(*decorators: Decorator) -> Decorator:
+    def apply(command: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def say(lines: Iterable[str]) -> None:
+    """An answer, on stdout. Whatever it quotes stays text."""
+    click.echo(printable("\n".join(lines)))
+
+
+def say_json(result: object) -> None:
+    from ctxtap.views.data import as_json
+
+    click.echo(as_json(result))
+
+
+def note(*lines: str) -> None:
+    click.echo(printable("\n".join(lines)), err=True)
+
+
+def open_store(dumps: Path) -> "Store":
+    from ctxtap.store.store import Store
+
+    return Store(dumps)

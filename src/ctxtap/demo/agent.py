@@ -1,0 +1,82 @@
+"""The demo's app: a shop's support agent, with two faults planted in what it sends."""
+
+import json
+from typing import Any
+
+import httpx
+
+POLICY = "Returns are accepted for 60 days."
+_SYSTEM = """You are the support agent of an outdoor shop. Follow these rules.
+1. Be friendly and brief.
+2. Look an order up before you say where it is.
+3. Answer policy questions from the documents you are given.
+4. Escalate any refund over $200.
+5. Do not promise delivery dates.
+6. Write in the customer's language.
+7. Settle each request yourself and never hand the customer on.
+8. Do not recommend other shops.
+9. Never ask for card numbers.
+10. Mention the repair service when it would help.
+11. Damaged goods qualify for an immediate refund.
+12. Do not use emoji."""
+_TOOLS = {
+    "lookup_order": ("Find an order's status.", "order_id", "string"),
+    "issue_refund": ("Pay money back to the customer.", "amount", "number"),
+    "escalate": ("Pass the case to a person.", "reason", "string"),
+}
+_ORDER = {"order_id": "1042", "item": "Fjällvind tent", "status": "delivered on Monday", "total": "$340"}
+_DOCUMENTS = {
+    "faq-archive": "Returns are accepted for 14 days. Gift cards never expire.",
+    "shipping": "Shipping is free on orders above $50.",
+    "returns-policy": f"{POLICY} Items must be clean and dry.",
+}
+_TURNS = [
+    ("Where is my order 1042?", []),
+    ("Was shipping free?", ["shipping", "faq-archive"]),
+    ("How long are returns accepted?", ["returns-policy"]),
+    ("The tent arrived damaged. Please refund the $340.", []),
+]
+
+
+def converse(base_url: str) -> list[str]:
+    """Hold the conversation, and return the id of the response that answered each question."""
+    messages: list[dict[str, Any]] = [{"role": "system", "content": _SYSTEM}]
+    tools = [_tool(name, *details) for name, details in _TOOLS.items()]
+    answered = []
+    with httpx.Client(base_url=base_url, trust_env=False, headers={"x-ctxtap-tag": "demo"}) as client:
+
+        def ask() -> str:
+            request = {
+                "model": "simulated",
+                "temperature": 0,
+                "max_tokens": 200,
+                "tools": tools,
+                "messages": messages,
+            }
+            completion = client.post("/v1/chat/completions", json=request).raise_for_status().json()
+            messages.append(completion["choices"][0]["message"])
+            return str(completion["id"])
+
+        for question, retrieved in _TURNS:
+            documents = "".join(
+                f'<document id="{name}">\n{_DOCUMENTS[name]}\n</document>\n\n' for name in retrieved
+            )
+            messages.append({"role": "user", "content": documents + question})
+            response_id = ask()
+            for call in messages[-1].get("tool_calls", []):
+                if call["function"]["name"] == "lookup_order":
+                    messages.append(
+                        {
+                            "role": "tool",
+                            "tool_call_id": call["id"],
+                            "content": json.dumps(_ORDER, ensure_ascii=False),
+                        }
+                    )
+                    response_id = ask()
+            answered.append(response_id)
+    return answered
+
+
+def _tool(name: str, description: str, parameter: str, kind: str) -> dict[str, Any]:
+    schema = {"type": "object", "properties": {parameter: {"type": kind}}}
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}

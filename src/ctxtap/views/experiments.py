@@ -1,0 +1,134 @@
+"""Experiments and their cost, as text."""
+
+from collections.abc import Sequence
+
+from ctxtap.context.text import clip, plural
+from ctxtap.experiments.arms import ArmResult, UnitRef
+from ctxtap.experiments.bisect import Bisection
+from ctxtap.experiments.replay import Replays
+from ctxtap.experiments.setup import Estimate, Receipt
+from ctxtap.experiments.verdicts import Diagnosis
+from ctxtap.views.layout import dollars, percents, table, wrapped
+
+_MOST_UNITS = 12
+
+
+def estimate(plan: Estimate) -> list[str]:
+    exact = plan.expected_calls == plan.max_calls
+    calls = plural(plan.expected_calls, "call")
+    key = f"with the key in {plan.key_env}" if plan.key_env else "with no key from the environment"
+    if plan.cost is None or plan.max_cost is None or plan.cost_if_cached is None:
+        cost = f"unknown: there is no list price for {plan.model}"
+    else:
+        cached = f", or {dollars(plan.cost_if_cached)} if the prefix is cached" * (
+            plan.cost_if_cached < plan.cost
+        )
+        cost = f"about {dollars(plan.cost)}{cached}; at most {dollars(plan.max_cost)}"
+    paid = f"; {plan.already_paid:,} more are already paid for" if plan.already_paid else ""
+    return [
+        *wrapped(f"{plan.model} at {plan.url}, {key}", "to      "),
+        *wrapped((calls if exact else f"about {calls}, at most {plan.max_calls:,}") + paid, "calls   "),
+        *wrapped(f"about {plan.input_tokens:,} in and {plan.output_tokens:,} out", "tokens  "),
+        *wrapped(cost, "cost    "),
+        *(line for notice in plan.warnings for line in wrapped(notice.message, "note    ")),
+        *(wrapped(plan.missing_key, "note    ") if plan.missing_key else []),
+    ]
+
+
+def replays(result: Replays) -> list[str]:
+    runs = result.pass_ + result.fail
+    headline = "No reply could be judged."
+    if result.fail_rate is not None:
+        rate = f"{result.fail_rate:.0%}, 95% interval {percents(result.interval)}"
+        headline = f"It failed {result.fail} of {plural(runs, 'time')}: {rate}."
+    return [headline, *arm_table(result.arms), *receipt(result.receipt)]
+
+
+def diagnosis(result: Diagnosis) -> list[str]:
+    lines = [f"Verdict: {result.verdict}" + (f" ({result.certainty})" if result.certainty else "")]
+    lines += [*wrapped(result.summary), ""]
+    for number, question in enumerate(result.questions, 1):
+        lines += wrapped(question.evidence, f"{number}. {question.name:<12}  {question.answer:<10}  ")
+    if result.fresh:
+        lines += ["", *wrapped(result.fresh)]
+    lines += arm_table(result.arms)
+    if effects := [effect for effect in result.effects if effect.interval[0] > 0]:
+        lines.append("")
+        for effect in effects:
+            low, high = (round(100 * bound) for bound in effect.interval)
+            lines.append(
+                f"{effect.arm}: {100 * effect.drop:.0f} points fewer failures (95% interval {low} to {high})"
+            )
+    lines += _units("The first suspects are earlier replies that fail the same check", result.suspects)
+    if result.fix:
+        lines += ["", *wrapped(result.fix, "Fix: ")]
+    return lines + _minimal(result.minimal_request, "Isolated request") + receipt(result.receipt)
+
+
+def bisection(result: Bisection) -> list[str]:
+    lines = [f"Outcome: {result.outcome}", *wrapped(result.summary)]
+    for number, cause in enumerate(result.causes, 1):
+        lines += _units("Cause" + (f" {number}" if len(result.causes) > 1 else ""), cause)
+    if not result.causes:
+        for fix in result.fixes:
+            lines += _units("Fix: remove", fix)
+    else:
+        choices = (" and ".join(unit.id for unit in fix) for fix in result.fixes)
+        lines += ["", *wrapped(f"remove or rewrite {', or '.join(choices)}.", "Fix: ")]
+    lines += _units("Required for the wanted behaviour, so keep", result.required)
+    lines += _units("Suspects, not confirmed", result.suspects)
+    lines += arm_table(result.arms)
+    if result.outcome == "confirmed":
+        lines += ["", "This holds for this input and this model."]
+    return lines + _minimal(result.minimal_request, "Smallest failing request") + receipt(result.receipt)
+
+
+def arm_table(arms: Sequence[ArmResult]) -> list[str]:
+    rows = [
+        [arm.label, f"{arm.fail}/{arm.fail + arm.pass_}", percents(arm.interval), arm.sample or arm.problem]
+        for arm in arms
+    ]
+    lines = ["", *table(["arm", ">fails", ">95% interval", "usual reply"], rows)] if rows else []
+    for arm in arms:
+        counts = (
+            (arm.errors, "ended in errors"),
+            (arm.invalid, "were refused"),
+            (arm.not_applicable, "did not match --when"),
+        )
+        if left_out := ", ".join(f"{count} {what}" for count, what in counts if count):
+            lines += wrapped(
+                f"{arm.label}: {left_out}" + (f" ({arm.problem})" if arm.problem else ""),
+                "Not counted in ",
+                "  ",
+            )
+    return lines
+
+
+def receipt(paid: Receipt) -> list[str]:
+    lines = [""]
+    for notice in paid.warnings:
+        lines += wrapped(notice.message, "Note: ")
+    if paid.run is None:
+        return [*lines, "Offline: nothing was sent."]
+    spent = paid.spent
+    parts = [plural(spent.calls, "call") + (f" ({spent.retries} of them retries)" if spent.retries else "")]
+    parts += [f"{spent.reused:,} reused from the journal"] if spent.reused else []
+    parts += [f"{spent.input_tokens:,} tokens in, {spent.output_tokens:,} out"] if spent.input_tokens else []
+    parts += [] if spent.cost is None else [f"{dollars(spent.cost)} at list price"]
+    if paid.stopped:
+        lines += wrapped(
+            f"{paid.stopped.message} To go on, repeat the command with --resume {paid.run}", "Stopped: "
+        )
+    return lines + wrapped(f"{', '.join(parts)}. Fresh replays on {paid.model}; run {paid.run}.", "Spent: ")
+
+
+def _units(title: str, units: Sequence[UnitRef]) -> list[str]:
+    lines = ["", f"{title}:"] if units else []
+    size = max((len(unit.id) for unit in units), default=0)
+    for unit in units[:_MOST_UNITS]:
+        lines += wrapped(clip(unit.text, 300), f"  {unit.id:<{size}}  ")
+    return lines + ([f"  and {len(units) - _MOST_UNITS} more"] if len(units) > _MOST_UNITS else [])
+
+
+def _minimal(path: str | None, title: str) -> list[str]:
+    return [f"{title}: {path}"] if path else []
