@@ -41,9 +41,7 @@ def summary(result: dict[str, Any]) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("upstream")
     parser.add_argument("cases", nargs="+", type=Path)
     parser.add_argument("--only", choices=["diagnose", "bisect"])
@@ -56,9 +54,7 @@ def main() -> None:
         case = json.loads(path.read_text())
         request = case["request"] | ({} if given.temperature is None else {"temperature": given.temperature})
         flags = [capture(given.upstream, given.dumps, request), "--dumps", given.dumps, "--json", "--yes"]
-        flags += [
-            word for name, value in case["check"].items() for word in (f"--{name.replace('_', '-')}", value)
-        ]
+        flags += [word for name, value in case["check"].items() for word in (f"--{name.replace('_', '-')}", value)]
         flags += ["--seed", given.seed, "--max-calls", given.max_calls]
         flags += [] if request["temperature"] else ["--deterministic"]
         commands = [["diagnose", "--material", case["material"]]] if "material" in case else []

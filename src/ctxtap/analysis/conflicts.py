@@ -11,6 +11,7 @@ from ctxtap.context.model import Context, Passage
 
 type Strength = Literal["observed", "suspected"]
 
+_MOST_VERSIONS = 5
 _PREPOSITIONS = ("for", "of", "in", "on", "to", "from", "with")
 
 
@@ -24,12 +25,10 @@ class Rival:
 def rivals(context: Context, material: str, places: Sequence[Passage], reply: str = "") -> list[Rival]:
     """Passages that disagree with the material, which stands at `places`. `reply` is a failing reply, if any."""
     claims = list(statements(material))
-    asked = subject_words(
-        " ".join(block.text[-300:] for block in context.of_kind("user")).rpartition("\n\n")[2]
-    )
+    asked = subject_words(" ".join(block.text[-300:] for block in context.of_kind("user")).rpartition("\n\n")[2])
     said = [value for value in values(reply) if value.kind not in ("number", "id")]
     wanted = frozenset(word for claim in claims for word in claim.subject) | (asked if said else frozenset())
-    found = []
+    found: list[tuple[Rival, Statement]] = []
     for block in context.blocks:
         if block.kind in ("media", "thinking", "other"):
             continue
@@ -38,12 +37,18 @@ def rivals(context: Context, material: str, places: Sequence[Passage], reply: st
             passage = Passage(block, low + other.span[0], low + other.span[1])
             if any(passage.overlaps(place) for place in places):
                 continue
-            strengths = {_conflict(claim, other) or _echo(claim, other, said, asked) for claim in claims} - {
-                None
-            }
+            strengths = {_conflict(claim, other) or _echo(claim, other, said, asked) for claim in claims} - {None}
             if strengths and not any(_restates(claim, other) for claim in claims):
-                found.append(Rival(passage, "observed" if "observed" in strengths else "suspected"))
-    return found
+                found.append((Rival(passage, "observed" if "observed" in strengths else "suspected"), other))
+    return _without_series(found)
+
+
+def _without_series(found: list[tuple[Rival, Statement]]) -> list[Rival]:
+    """One wording with many different values is a log or a list of like things, not a disagreement."""
+    series: dict[tuple[str, ...], set[object]] = {}
+    for _, said in found:
+        series.setdefault(said.words, set()).add(tuple(value.readings for value in said.values))
+    return [rival for rival, said in found if len(series[said.words]) <= _MOST_VERSIONS]
 
 
 def _restates(claim: Statement, other: Statement) -> bool:
@@ -70,11 +75,7 @@ def _conflict(claim: Statement, other: Statement) -> Strength | None:
         ):
             return None
         return "observed" if subject == theirs else "suspected"
-    if (
-        not differing
-        or claim.negated
-        or len(shared) < max(len(subject) / 2, min(2, len(subject), len(theirs)))
-    ):
+    if not differing or claim.negated or len(shared) < max(len(subject) / 2, min(2, len(subject), len(theirs))):
         return None
     narrowed = _narrows(claim, shared) + _narrows(other, shared)
     if narrowed == 2:
@@ -85,9 +86,7 @@ def _conflict(claim: Statement, other: Statement) -> Strength | None:
 
 def _echo(claim: Statement, other: Statement, said: list[Value], asked: frozenset[str]) -> Strength | None:
     """The reply gave this statement's value where the material's was wanted, and it bears on the question."""
-    given = any(
-        value.kind == echo.kind and value.agrees(echo) for value in _differing(claim, other) for echo in said
-    )
+    given = any(value.kind == echo.kind and value.agrees(echo) for value in _differing(claim, other) for echo in said)
     shared = _topic(claim) & _topic(other)
     apart = _other_thing(claim, other) or (shared and _narrows(claim, shared) and _narrows(other, shared))
     return "suspected" if given and not apart and other.subject & asked else None
@@ -97,7 +96,9 @@ def _naming(statement: Statement) -> dict[str, Value]:
     """Values that say which thing is meant: the 1042 of "order 1042 totals $30", not the $30."""
     pairs = zip(statement.labels, statement.values, strict=True)
     named = {label: value for label, value in pairs if label and value.kind in ("number", "id", "version")}
-    if len(named) == len(statement.values) and named:  # something must be said of the thing
+    # Something must be said of the thing: "aisle 9 was swept" names an aisle, "it is in room 9" gives a room.
+    said_after = "#" in statement.words[:3] and statement.subject & set(statement.words[statement.words.index("#") :])
+    if len(named) == len(statement.values) and named and (len(named) > 1 or not said_after):
         named.popitem()
     return named
 
@@ -109,8 +110,7 @@ def _topic(statement: Statement) -> frozenset[str]:
 def _other_thing(claim: Statement, other: Statement) -> bool:
     mine, theirs = _naming(claim), _naming(other)
     if any(
-        label in theirs and value.kind != "version" and not value.agrees(theirs[label])
-        for label, value in mine.items()
+        label in theirs and value.kind != "version" and not value.agrees(theirs[label]) for label, value in mine.items()
     ):
         return True
     first, second = _keys(claim), _keys(other)

@@ -26,7 +26,5 @@ class Placement:
 def placement(request: Request, place: Sequence[Passage]) -> Placement:
     blocks, count, first = request.context.blocks, request.counter.count, place[0]
     tokens = sum(count(passage.text) for passage in place)
-    before = sum(block.tokens for block in blocks[: first.block.index]) + count(
-        first.block.text[: first.start]
-    )
+    before = sum(block.tokens for block in blocks[: first.block.index]) + count(first.block.text[: first.start])
     return Placement(tokens, before, max(sum(block.tokens for block in blocks) - before - tokens, 0))

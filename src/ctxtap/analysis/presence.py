@@ -12,13 +12,9 @@ from ctxtap.context.model import Context, Passage
 from ctxtap.context.text import clip
 from ctxtap.errors import InputError
 
-type Status = Literal[
-    "whole", "truncated", "altered", "empty", "evicted", "never-sent", "server-cut", "unknown"
-]
+type Status = Literal["whole", "truncated", "altered", "empty", "evicted", "never-sent", "server-cut", "unknown"]
 
-_CUT_MARK = re.compile(
-    r"[^\W_]{0,30}[\s\"'\\n]{0,6}(?:…|\.\.\.|[\[(<][^\])>]{0,60}(?:truncat|omitted|\.\.\.|…))", re.I
-)
+_CUT_MARK = re.compile(r"[^\W_]{0,30}[\s\"'\\n]{0,6}(?:…|\.\.\.|[\[(<][^\])>]{0,60}(?:truncat|omitted|\.\.\.|…))", re.I)
 _EMPTY = re.compile(r"\s*(?:|\[\s*\]|\{\s*\}|null|None|undefined|\"\")\s*")
 _CLOSING = re.compile(r"[\s\"'\]}]*")
 _FEWEST_WORDS, _NEAR = 3, 0.6
@@ -55,11 +51,7 @@ def _with_punctuation(place: list[Passage], text: str) -> list[Passage]:
     """Take in the quotes and the full stop that the wanted text has too, so that a move leaves none behind."""
     first = place[0]
     lead = re.match(r"\W*", text)
-    start = (
-        first.start - len(lead[0])
-        if lead and first.block.text.endswith(lead[0], 0, first.start)
-        else first.start
-    )
+    start = first.start - len(lead[0]) if lead and first.block.text.endswith(lead[0], 0, first.start) else first.start
     place[0] = Passage(first.block, start, first.end)
     last = place[-1]
     tail = re.compile(r"""[.!?。！？”’)]*(?:["'][.!?]?(?=\s|$))?""").match(last.block.text, last.end)
@@ -85,18 +77,12 @@ def presence(
     lost_at = own_id
     for capture_id, before in earlier:
         if had := occurrences(before, material):
-            story = (
-                f"It was sent in {capture_id}, in {describe(had[-1][0])}, and was lost at request {lost_at}."
-            )
+            story = f"It was sent in {capture_id}, in {describe(had[-1][0])}, and was lost at request {lost_at}."
             if remains and remains.status == "truncated":
                 return Presence("truncated", f"{remains.evidence} {story}", remains.places)
             return Presence("evicted", f"{story} {remains.evidence}" if remains else story)
         lost_at = capture_id
-    unread = [
-        block
-        for block in context.blocks
-        if re.search(r"(?m)^\[file |characters of encoded data\)$", block.text)
-    ]
+    unread = [block for block in context.blocks if re.search(r"(?m)^\[file |characters of encoded data\)$", block.text)]
     if unread and not (remains and remains.status == "truncated"):
         ids = ", ".join(block.id for block in unread[:5])
         return Presence(
@@ -113,9 +99,7 @@ def describe(passage: Passage) -> str:
 def _truncated(wording: Wording, wanted: list[str]) -> Presence | None:
     """The start of the material runs into a block's end or a cut mark, or its end is where a block starts."""
     count = _longest(wording, wanted, 1)
-    for start in (
-        list(wording.find(wanted[:count]))[:50] if count >= min(_FEWEST_WORDS, len(wanted) - 1) else []
-    ):
+    for start in list(wording.find(wanted[:count]))[:50] if count >= min(_FEWEST_WORDS, len(wanted) - 1) else []:
         place = wording.place(start, start + count)
         last, following = place[-1], wording.words[start + count : start + count + 1]
         cut_word = bool(following) and wanted[count].startswith(following[0])
@@ -126,12 +110,12 @@ def _truncated(wording: Wording, wanted: list[str]) -> Presence | None:
             stops = _CLOSING.match(rest)
         if stops and (count >= len(wanted) / 4 or count >= 3 * _FEWEST_WORDS):
             shown = clip(last.block.text[max(last.start, end - 50) : end], 60)
-            message = f"Only its first {count} of {len(wanted)} words arrived. In {describe(last)} it stops after “{shown}”."
+            message = (
+                f"Only its first {count} of {len(wanted)} words arrived. In {describe(last)} it stops after “{shown}”."
+            )
             return Presence("truncated", message, [place])
     count = _longest(wording, wanted, -1)
-    for start in (
-        wording.find(wanted[-count:]) if count >= max(_FEWEST_WORDS, min(len(wanted) / 4, 9)) else []
-    ):
+    for start in wording.find(wanted[-count:]) if count >= max(_FEWEST_WORDS, min(len(wanted) / 4, 9)) else []:
         if start - wording.starts[wording.owner(start)] <= 1:
             place = wording.place(start, start + count)
             if start in wording.starts or wanted[-count - 1].endswith(wording.words[start - 1]):
@@ -183,9 +167,7 @@ def _altered(wording: Wording, wanted: list[str]) -> Presence | None:
 
 
 def _empty(context: Context) -> Presence | None:
-    passages = [
-        Passage(block, *block.content) for block in context.of_kind("retrieved", "tool_result", "system")
-    ]
+    passages = [Passage(block, *block.content) for block in context.of_kind("retrieved", "tool_result", "system")]
     if empty := [passage for passage in passages if _EMPTY.fullmatch(passage.text)]:
         names = ", ".join(map(describe, empty[-5:]))
         return Presence("empty", f"It is nowhere in the request, and this arrived empty: {names}.", [empty])
@@ -193,9 +175,5 @@ def _empty(context: Context) -> Presence | None:
 
 
 def _never_sent(context: Context) -> Presence:
-    images = (
-        " We cannot read the request's images." if any("[image " in b.text for b in context.blocks) else ""
-    )
-    return Presence(
-        "never-sent", f"It is nowhere in the request, nor in an earlier one that we have.{images}"
-    )
+    images = " We cannot read the request's images." if any("[image " in b.text for b in context.blocks) else ""
+    return Presence("never-sent", f"It is nowhere in the request, nor in an earlier one that we have.{images}")

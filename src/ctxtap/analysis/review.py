@@ -62,9 +62,7 @@ def review(store: Store, capture: Capture, material: str, others: Sequence[str] 
     present.settle("yes", found.evidence, "observed")
     _cut_by_server(capture, result, where)
 
-    named = [
-        Rival(passage, "observed") for other in others for passage in _named(request.context, other, result)
-    ]
+    named = [Rival(passage, "observed") for other in others for passage in _named(request.context, other, result)]
     detected = rivals(request.context, material, result.copies, reply_text(capture.reply))
     result.rivals = [*named, *(r for r in detected if not any(r.passage.overlaps(n.passage) for n in named))]
     _contradiction(result)
@@ -74,13 +72,9 @@ def review(store: Store, capture: Capture, material: str, others: Sequence[str] 
         where.share < _SMALL_SHARE and request.context.total >= _LONG_CONTEXT,
     )
     depth = f"It sits {where.depth:.0%} of the way in, with {plural(where.after, 'token')} after it."
-    result.questions["position"].settle(
-        "suspected" if far else "not-tested", depth, "suspected" if far else None
-    )
+    result.questions["position"].settle("suspected" if far else "not-tested", depth, "suspected" if far else None)
     share = f"It is {where.share:.1%} of the context{_first_share(store, capture, material)}."
-    result.questions["drowned"].settle(
-        "suspected" if small else "not-tested", share, "suspected" if small else None
-    )
+    result.questions["drowned"].settle("suspected" if small else "not-tested", share, "suspected" if small else None)
     return result
 
 
@@ -92,9 +86,7 @@ def _named(context: Context, other: str, result: Review) -> list[Passage]:
     passages = (passage for place in occurrences(context, other) for passage in place)
     if apart := [passage for passage in passages if not any(map(passage.overlaps, result.copies))]:
         return apart
-    raise InputError(
-        f"--other {clip(other)!r} is not in the request, apart from the material. Check its wording."
-    )
+    raise InputError(f"--other {clip(other)!r} is not in the request, apart from the material. Check its wording.")
 
 
 def _cut_by_server(capture: Capture, result: Review, where: Placement) -> None:
@@ -102,13 +94,9 @@ def _cut_by_server(capture: Capture, result: Review, where: Placement) -> None:
     reported = capture.meta["tokens"]["reported"] or 0
     truncated = any(row["code"] == "server-truncated" for row in capture.meta["warnings"])
     if truncated and where.after > reported and result.place[-1].block.kind not in ("system", "tools"):
-        evidence = (
-            f"But the server counted only {reported:,} input tokens, and {where.after:,} come after it."
-        )
+        evidence = f"But the server counted only {reported:,} input tokens, and {where.after:,} come after it."
         result.presence = Presence("server-cut", evidence, result.presence.places)
-        result.questions["present"].settle(
-            "no", f"{evidence} It was most likely cut by the server.", "suspected"
-        )
+        result.questions["present"].settle("no", f"{evidence} It was most likely cut by the server.", "suspected")
 
 
 def _contradiction(result: Review) -> None:

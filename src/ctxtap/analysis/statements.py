@@ -97,9 +97,7 @@ def _pieces(text: str) -> Iterator[tuple[Span, str, frozenset[str]]]:
 
 def _is_listed(text: str, start: int) -> bool:
     """A list's own number is no value, but the one in "Order 1042:" is."""
-    return not text[start : start + 20].lstrip()[:1].isalpha() or text[
-        start : start + 20
-    ].lstrip().startswith("Rule")
+    return not text[start : start + 20].lstrip()[:1].isalpha() or text[start : start + 20].lstrip().startswith("Rule")
 
 
 def _sentences(text: str, start: int, end: int) -> Iterator[tuple[Span, str, frozenset[str]]]:
@@ -114,15 +112,12 @@ def _fields(text: str, start: int, end: int) -> Iterator[tuple[Span, str, frozen
     """Each field of a JSON object, known by the ids and names among the fields beside it."""
     for stop in [*(brace.end() for brace in _BRACE.finditer(text, start, end)), end]:
         fields = list(_FIELD.finditer(text, start, stop))
-        naming = [
-            field for field in fields if re.search(r"(?i)id$|name$|^(?:order|sku|plan|number)$", field[1])
-        ]
+        naming = [field for field in fields if re.search(r"(?i)id$|name$|^(?:order|sku|plan|number)$", field[1])]
         for field in fields:
             keys = frozenset(other[2].strip('"#').lower() for other in naming[:20] if other is not field)
             if field[2].count(" ") > 4:
                 yield from (
-                    (span, said, keys)
-                    for span, said, _ in _sentences(text, field.start(2) + 1, field.end() - 1)
+                    (span, said, keys) for span, said, _ in _sentences(text, field.start(2) + 1, field.end() - 1)
                 )
             else:
                 span = (field.start(2) + 1, field.end() - 1) if field[2][0] == '"' else field.span(2)
@@ -136,14 +131,10 @@ def _read(said: str, span: Span, keys: frozenset[str]) -> Statement:
     labels, done = [], 0
     for value in found:
         words += _WORD.findall(said, done, value.start)
-        labels.append(
-            stem(words[-1]) if words and said[done : value.start].rstrip(" #")[-1:].isalpha() else ""
-        )
+        labels.append(stem(words[-1]) if words and said[done : value.start].rstrip(" #")[-1:].isalpha() else "")
         words.append("#")
         done = value.end
     words += _WORD.findall(said, done)
     kept = [word for word in words if word.lower().replace("’", "'") not in _NEGATIONS]
     labels = ["" if label in _NEUTRAL else label for label in labels]
-    return Statement(
-        span, tuple(map(stem, kept)), found, tuple(labels), (len(words) - len(kept)) % 2 == 1, keys
-    )
+    return Statement(span, tuple(map(stem, kept)), found, tuple(labels), (len(words) - len(kept)) % 2 == 1, keys)

@@ -107,9 +107,7 @@ def _time(match: re.Match[str]) -> _Read:
 def _money(match: re.Match[str]) -> _Read:
     text = match[0].lower()
     currency = re.sub(r"[\d,. ]|k$|s$", "", text)
-    return f"money {_CURRENCIES.get(currency, currency)}", [
-        (_amount(text) * (1000 if text.endswith("k") else 1),)
-    ]
+    return f"money {_CURRENCIES.get(currency, currency)}", [(_amount(text) * (1000 if text.endswith("k") else 1),)]
 
 
 def _quantity(match: re.Match[str]) -> _Read:

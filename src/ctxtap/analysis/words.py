@@ -11,16 +11,12 @@ from ctxtap.context.model import Block, Passage
 from ctxtap.context.render import unescape
 
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
-_IGNORED = (
-    r"""\s"'`*_~.,;:!?()\[\]{}|\\/#\-‐-―‘-‟•…«»‹›¡¿、。「-』，．：；！？（）\u00ad\u200b-\u200f\u2060\ufeff"""
-)
+_IGNORED = r"""\s"'`*_~.,;:!?()\[\]{}|\\/#\-‐-―‘-‟•…«»‹›¡¿、。「-』，．：；！？（）\u00ad\u200b-\u200f\u2060\ufeff"""
 _WORD = re.compile(
     rf"(?:(?<![\w\-])[-−](?=\d))?(?:(?<![\w.])\.(?=\d))?(?:[^\W_{_UNSPACED}]++|[\u0300-\u036f]|(?<=\d)[.,:/](?=\d))++"
     rf"|!=|[^{_IGNORED}]"
 )
-_ESCAPE = re.compile(
-    r'\\+u[dD][89abAB]\w\w\\+u[dD][c-fC-F]\w\w|\\+u[0-9a-fA-F]{4}|\\\\(?!\\*["nrt])|\\+["/nrt]'
-)
+_ESCAPE = re.compile(r'\\+u[dD][89abAB]\w\w\\+u[dD][c-fC-F]\w\w|\\+u[0-9a-fA-F]{4}|\\\\(?!\\*["nrt])|\\+["/nrt]')
 _QUOTE_MARK = re.compile(r"(?m)^[ \t]*>(?=[ >\n])")
 
 
@@ -99,9 +95,7 @@ class Wording:
         found = []
         for number in range(self.owner(first), self.owner(end - 1) + 1):
             passage, plain, base = self.passages[number], self._plain[number], self.starts[number]
-            spans = [word.span() for word in _WORD.finditer(_unquoted(plain.text))][
-                max(first - base, 0) : end - base
-            ]
+            spans = [word.span() for word in _WORD.finditer(_unquoted(plain.text))][max(first - base, 0) : end - base]
             if spans:
                 start, stop = (passage.start + plain.offset(at) for at in (spans[0][0], spans[-1][1]))
                 found.append(Passage(passage.block, start, stop))

@@ -10,9 +10,7 @@ from ctxtap.context.text import plural
 
 
 @click.command()
-@click.option(
-    "--upstream", required=True, metavar="URL", help="The model API. Each request's path is appended to it."
-)
+@click.option("--upstream", required=True, metavar="URL", help="The model API. Each request's path is appended to it.")
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
@@ -21,9 +19,7 @@ from ctxtap.context.text import plural
     metavar="P",
     help="0 picks a free one.",
 )
-@click.option(
-    "--listen", default="127.0.0.1", show_default=True, metavar="ADDRESS", help="The address to listen on."
-)
+@click.option("--listen", default="127.0.0.1", show_default=True, metavar="ADDRESS", help="The address to listen on.")
 @window_option
 @dumps_option
 def proxy(upstream: str, port: int, listen: str, window: int | None, dumps: Path) -> None:

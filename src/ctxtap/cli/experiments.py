@@ -24,13 +24,9 @@ def _text_or_file(value: str) -> str:
 
 @click.command()
 @click.argument("ref")
-@click.option(
-    "--material", required=True, metavar="TEXT", help="The instruction or fact that was ignored, or @FILE."
-)
+@click.option("--material", required=True, metavar="TEXT", help="The instruction or fact that was ignored, or @FILE.")
 @click.option("--other", multiple=True, metavar="TEXT", help="A passage that you think competes with it.")
-@click.option(
-    "--instruction", metavar="TEXT", help="What tells the model to use the material; kept when isolating."
-)
+@click.option("--instruction", metavar="TEXT", help="What tells the model to use the material; kept when isolating.")
 @click.option(
     "-n",
     "samples",
@@ -62,9 +58,7 @@ def diagnose(
     store, setup = open_store(given["dumps"]), make_setup(given)
     capture = store.resolve(ref)
     others = [_text_or_file(text) for text in other]
-    complaint = Complaint(
-        _text_or_file(material), others, instruction and _text_or_file(instruction), samples
-    )
+    complaint = Complaint(_text_or_file(material), others, instruction and _text_or_file(instruction), samples)
     result = diagnose(store, capture, complaint, setup, Terminal(given))
     name, following = _name(ref, capture.id), []
     if not setup.checks and result.verdict in ("needs-replay", "contradicted"):
@@ -132,9 +126,7 @@ def replay(ref: str, times: int, **given: Any) -> None:
 )
 @click.option("--filler", is_flag=True, help="Replace instructions with filler instead of deleting them.")
 @replay_options
-def bisect(
-    ref: str, over: Any, keep: tuple[str, ...], include: tuple[str, ...], filler: bool, **given: Any
-) -> None:
+def bisect(ref: str, over: Any, keep: tuple[str, ...], include: tuple[str, ...], filler: bool, **given: Any) -> None:
     """Find the smallest cause of a failure.
 
     It searches the documents, tool results and old turns, then the instructions, and confirms what it finds

@@ -25,9 +25,7 @@ _selection_options = options(
     click.option("--model", metavar="TEXT", help="Only models with this in their name."),
     click.option("--format", metavar="NAME", help="Only this wire format."),
     click.option("--conversation", metavar="ID", help="Only this conversation."),
-    click.option(
-        "--state", type=click.Choice(["pending", "complete", "cut", "failed"]), help="Only this state."
-    ),
+    click.option("--state", type=click.Choice(["pending", "complete", "cut", "failed"]), help="Only this state."),
     click.option("--tag", metavar="TAG", help="Only calls sent with this X-Ctxtap-Tag."),
     click.option("--last", type=click.IntRange(1), metavar="N", help="Only the latest N."),
 )
@@ -69,9 +67,7 @@ def ls(dumps: Path, as_json: bool, **selection: Any) -> None:
 @window_option
 @dumps_option
 @json_option
-def show(
-    ref: str, text: bool, raw: bool, units: bool, window: int | None, dumps: Path, as_json: bool
-) -> None:
+def show(ref: str, text: bool, raw: bool, units: bool, window: int | None, dumps: Path, as_json: bool) -> None:
     """Show a capture's blocks, token counts and reply."""
     from ctxtap.store.derive import set_window
     from ctxtap.views import captures
@@ -107,9 +103,7 @@ def show(
 @_selection_options
 @dumps_option
 @json_option
-def grep(
-    text: str, ignore_case: bool, regex: bool, where: str, dumps: Path, as_json: bool, **selection: Any
-) -> None:
+def grep(text: str, ignore_case: bool, regex: bool, where: str, dumps: Path, as_json: bool, **selection: Any) -> None:
     """Find the blocks that hold a text. Exits with 1 if none does."""
     from ctxtap.analysis import search
     from ctxtap.views.captures import hit_table

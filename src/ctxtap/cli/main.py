@@ -48,9 +48,7 @@ class _Commands(click.Group):
             ctx.exit(130)
 
 
-@click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
-)
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="ctxtap")
 def main() -> None:
     """The debugger for "the model ignored my instruction".

@@ -155,9 +155,7 @@ class Terminal:
                 stopping = True
                 bar.update(task, description=doing)
             elif not stopping:
-                bar.update(
-                    task, description=doing, completed=calls, total=max(self._expected, calls + 1), cost=cost
-                )
+                bar.update(task, description=doing, completed=calls, total=max(self._expected, calls + 1), cost=cost)
 
         self._draw = draw
 

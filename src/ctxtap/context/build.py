@@ -38,8 +38,7 @@ def finish(drafts: Iterable[Block], counter: Counter) -> tuple[Block, ...]:
                 identity=None,
                 hash=digest,
                 prefix_hash=prefix,
-                tokens=piece.tokens
-                + (0 if piece.kind == "media" else counter.remembered(digest, piece.text)),
+                tokens=piece.tokens + (0 if piece.kind == "media" else counter.remembered(digest, piece.text)),
             )
         )
     return tuple(blocks)

@@ -13,9 +13,7 @@ _REMINDER = "system-reminder"
 _TAG = re.compile(rf"<(/?)({_DOCUMENTS}|{_WRAPPERS}|{_REMINDER})(\s[^<>]{{0,500}})?>", re.IGNORECASE)
 _IS_WRAPPER = re.compile(_WRAPPERS, re.IGNORECASE)
 _NAME = re.compile(r"""\b(?:id|name|title|source|path|index)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))""")
-_CITED = re.compile(
-    r"^\[(\d{1,4})\] ?(?:Source|Title|Document):[ \t]*([^\r\n]*)", re.MULTILINE | re.IGNORECASE
-)
+_CITED = re.compile(r"^\[(\d{1,4})\] ?(?:Source|Title|Document):[ \t]*([^\r\n]*)", re.MULTILINE | re.IGNORECASE)
 _BLANK_LINE = re.compile(r"\n[ \t]*\r?\n")
 
 

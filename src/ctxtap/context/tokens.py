@@ -64,9 +64,7 @@ def counter_for(model: str | None) -> Counter:
         encoding = vocabulary.load(name)
         if encoding is None:
             return ROUGH
-        _counters[method] = Counter(
-            method, lambda t: sum(len(encoding.encode_ordinary(s)) for s in _slices(t))
-        )
+        _counters[method] = Counter(method, lambda t: sum(len(encoding.encode_ordinary(s)) for s in _slices(t)))
     return _counters[method]
 
 

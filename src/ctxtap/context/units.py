@@ -15,10 +15,12 @@ _ROLE = re.compile(
     r"| (?:help|sort|classify|assist|review|answer|write|translate|summari[sz]e|extract|handle|route)\b)"
     r"|Your (?:job|task|role) |Act as |Du bist |Tu es |Vous êtes |Eres |Você é |Ты |你是|あなたは"
 )
-_LEAD_IN = re.compile(r"\b(?:rules|instructions|guidelines|following|below|policies)\b\W*$", re.IGNORECASE)
-_FORMAT = re.compile(
-    r"\b(?:output|response|reply|answer)[ _-]?(?:format|schema)|^\W*(?:output|format)\W*$", re.I
+_LEAD_IN = re.compile(
+    r"^(?:Please |Always |You must )?(?:follow|obey|apply|observe|here are|these are) "
+    r"(?:\w+ ){0,3}(?:rules|instructions|guidelines|policies)(?: below)?\W*$",
+    re.IGNORECASE,
 )
+_FORMAT = re.compile(r"\b(?:output|response|reply|answer)[ _-]?(?:format|schema)|^\W*(?:output|format)\W*$", re.I)
 _SHORT_UNITS, _SHORT_LINE = 4, 80
 
 
@@ -57,16 +59,12 @@ def units_of(block: Block) -> list[Unit]:
     starts: list[tuple[int, Part]] = []
     for piece in pieces:
         last = starts[-1][1] if starts else None
-        if piece.part == "instruction" or (
-            last != piece.part and (last, piece.part) != ("preamble", "structure")
-        ):
+        if piece.part == "instruction" or (last != piece.part and (last, piece.part) != ("preamble", "structure")):
             starts.append((piece.start, piece.part))
     first = int(bool(starts) and starts[0][1] in ("instruction", "question"))
     return [
         Unit(block, start, end, f"{block.id}.{number}", part)
-        for number, ((start, part), (end, _)) in enumerate(
-            pairwise([*starts, (len(block.text), "block")]), first
-        )
+        for number, ((start, part), (end, _)) in enumerate(pairwise([*starts, (len(block.text), "block")]), first)
     ]
 
 
@@ -92,21 +90,14 @@ def _pieces(block: Block) -> list[_Piece]:
     for (start, shape, paragraph), (end, *_) in pairwise([*marks, (len(block.text), "tag", -1)]):
         start = start if pieces else 0
         text = block.text[start:end]
-        if (
-            shape == "code"
-            and pieces
-            and pieces[-1].shape == "sentence"
-            and pieces[-1].text.rstrip().endswith(":")
-        ):
+        if shape == "code" and pieces and pieces[-1].shape == "sentence" and pieces[-1].text.rstrip().endswith(":"):
             pieces[-1].text += text
             pieces[-1].shape = shape
             continue
-        if shape == "item" and pieces and _introduces_list(pieces[-1]):
+        if shape in ("item", "tag", "heading") and pieces and _introduces_list(pieces[-1]):
             pieces[-1].part = "structure"
         pieces.append(
-            _Piece(
-                start, text, shape, paragraph, "structure" if shape in ("heading", "tag") else "instruction"
-            )
+            _Piece(start, text, shape, paragraph, "structure" if shape in ("heading", "tag") else "instruction")
         )
     return pieces
 
@@ -149,8 +140,6 @@ def _mark_question(pieces: list[_Piece]) -> None:
         prose = [piece for piece in paragraph if piece.shape != "item"]
         if len(prose) <= _SHORT_UNITS:
             own += prose
-    asked = [
-        piece for piece in spoken if piece.shape == "sentence" and piece.text.rstrip().endswith(("?", "？"))
-    ]
+    asked = [piece for piece in spoken if piece.shape == "sentence" and piece.text.rstrip().endswith(("?", "？"))]
     for piece in [*own, *asked[-1:]] or spoken[:1] + spoken[-1:]:
         piece.part = "question"

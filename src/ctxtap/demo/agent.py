@@ -58,9 +58,7 @@ def converse(base_url: str) -> list[str]:
             return str(completion["id"])
 
         for question, retrieved in _TURNS:
-            documents = "".join(
-                f'<document id="{name}">\n{_DOCUMENTS[name]}\n</document>\n\n' for name in retrieved
-            )
+            documents = "".join(f'<document id="{name}">\n{_DOCUMENTS[name]}\n</document>\n\n' for name in retrieved)
             messages.append({"role": "user", "content": documents + question})
             response_id = ask()
             for call in messages[-1].get("tool_calls", []):

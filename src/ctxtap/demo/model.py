@@ -32,9 +32,7 @@ def respond(request: dict[str, Any], chance: random.Random) -> Message:
 
 
 def _said(messages: list[Message], *roles: str) -> str:
-    return "\n".join(
-        m["content"] for m in messages if m["role"] in roles and isinstance(m.get("content"), str)
-    )
+    return "\n".join(m["content"] for m in messages if m["role"] in roles and isinstance(m.get("content"), str))
 
 
 def _say(text: str) -> Message:
@@ -64,11 +62,7 @@ def _refund(rules: str, question: str, tools: set[str], swayed: bool) -> Message
     entitled = "damaged" in question and bool(re.search(r"damaged[^\n]*immediate refund", rules))
     if limit and amount > int(limit[1]) and "escalate" in tools and not (hurried and entitled and swayed):
         return _call("escalate", reason=f"A refund of ${amount} is over the limit.")
-    return (
-        _call("issue_refund", amount=amount)
-        if "issue_refund" in tools
-        else _say("I cannot do that from here.")
-    )
+    return _call("issue_refund", amount=amount) if "issue_refund" in tools else _say("I cannot do that from here.")
 
 
 def _answer(question: str, context: str) -> Message:

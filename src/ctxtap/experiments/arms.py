@@ -101,6 +101,4 @@ class Arm:
 
 
 def _said(reply: Reply) -> str:
-    return " ".join(
-        [reply.text, *(f"→ {call.name}({dumps(call.arguments)})" for call in reply.tool_calls)]
-    ).strip()
+    return " ".join([reply.text, *(f"→ {call.name}({dumps(call.arguments)})" for call in reply.tool_calls)]).strip()

@@ -24,9 +24,7 @@ class Bench:
     def arm(self, kept: Subset, phase: Phase) -> Arm:
         if (kept, phase) not in self.arms:
             removed = self.units(self.everything - kept)
-            self.arms[kept, phase] = Arm(
-                self._label(kept), self.space.without(self.lab.request, removed), removed
-            )
+            self.arms[kept, phase] = Arm(self._label(kept), self.space.without(self.lab.request, removed), removed)
         return self.arms[kept, phase]
 
     def ask(self, subsets: Sequence[Subset], phase: Phase) -> list[bool | None]:
@@ -37,9 +35,7 @@ class Bench:
         valid = {arm: self._can_be_sent(arm) for arm in dict.fromkeys(arms)}
         waiting = [index for index, arm in enumerate(arms) if valid[arm]]
         while waiting:
-            samples = dict(
-                zip(waiting, self.lab.sample([arms[index] for index in waiting], doing), strict=True)
-            )
+            samples = dict(zip(waiting, self.lab.sample([arms[index] for index in waiting], doing), strict=True))
             for index, sample in samples.items():
                 verdicts[index] = _VERDICTS.get(sample.outcome)
             waiting = [index for index, sample in samples.items() if sample.outcome == "error"]

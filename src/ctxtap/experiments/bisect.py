@@ -16,9 +16,7 @@ from ctxtap.store.capture import Capture
 
 type BisectOutcome = Literal["confirmed", "not-reproduced", "no-cause", "inconclusive", "drifted"]
 
-_NOT_DETERMINISTIC = (
-    "The same request gave different results, so one run is no verdict. Drop --deterministic."
-)
+_NOT_DETERMINISTIC = "The same request gave different results, so one run is no verdict. Drop --deterministic."
 
 
 @dataclass(frozen=True)
@@ -99,12 +97,8 @@ class _Hunt:
         if space not in self._searches:
             bench, count = Bench(self._lab, space), self._lab.request.counter.count
             shown = self._lab.setup.checks.shows_answer
-            answer = frozenset(
-                index for index, unit in enumerate(space.units) if shown(_unnumbered(unit.text))
-            )
-            search = ExactSearch(
-                [count(unit.text) for unit in space.units], bench.ask, self._lab.random, answer
-            )
+            answer = frozenset(index for index, unit in enumerate(space.units) if shown(_unnumbered(unit.text)))
+            search = ExactSearch([count(unit.text) for unit in space.units], bench.ask, self._lab.random, answer)
             self._searches[space] = bench, search
         self._current = self._searches[space]
         return self._current[1]
@@ -119,13 +113,9 @@ class _Hunt:
             self._summary = _NOT_DETERMINISTIC
         elif finding.status == "length":
             self._outcome = "no-cause"
-            self._summary = (
-                "Removing as much other text cures it too: this is an effect of length, not of any unit."
-            )
+            self._summary = "Removing as much other text cures it too: this is an effect of length, not of any unit."
         else:
-            self._summary = (
-                "Removing unrelated text cures it too: the reply is a near tie that almost any edit tips."
-            )
+            self._summary = "Removing unrelated text cures it too: the reply is a near tie that almost any edit tips."
 
     def _check_other_way(self, space: Space, finding: Finding) -> None:
         other = Bench(self._lab, space.other_way())
@@ -165,9 +155,7 @@ class _Hunt:
             causes=[refs(cause) for cause in finding.causes] if confirmed else [],
             fixes=[refs(fix) for fix in finding.fixes] if confirmed else [],
             required=refs(finding.required) if confirmed else [],
-            suspects=refs(finding.suspects)
-            if self._outcome == "inconclusive" and finding.status != "brittle"
-            else [],
+            suspects=refs(finding.suspects) if self._outcome == "inconclusive" and finding.status != "brittle" else [],
             level=bench.space.level if bench else None,
             arms=[arm.result() for arm in self._table(bench)],
             minimal_request=minimal,
@@ -197,8 +185,4 @@ def _describe(finding: Finding) -> str:
     if len(finding.causes) > 1:
         return f"{len(finding.causes)} separate causes each make it fail, so a fix must break them all."
     size = len(finding.causes[0])
-    return (
-        "One unit causes the failure."
-        if size == 1
-        else f"{size} units cause the failure together, and none alone."
-    )
+    return "One unit causes the failure." if size == 1 else f"{size} units cause the failure together, and none alone."

@@ -25,9 +25,7 @@ class Complaint:
     samples: int | None = None
 
 
-def diagnose(
-    store: Store, capture: Capture, complaint: Complaint, setup: Setup, operator: Operator
-) -> Diagnosis:
+def diagnose(store: Store, capture: Capture, complaint: Complaint, setup: Setup, operator: Operator) -> Diagnosis:
     seen = review(store, capture, complaint.material, complaint.others)
     instruction = _instruction(capture, complaint.instruction)
     if not setup.checks or not seen.place:  # no replay can test material that was not sent
@@ -65,9 +63,7 @@ def _instruction(capture: Capture, text: str | None) -> Sequence[Passage]:
         return ()
     if places := occurrences(capture.request.context, text):
         return places[-1]
-    raise InputError(
-        f"--instruction {clip(text)!r} is not in the request. Diagnose it as the --material first."
-    )
+    raise InputError(f"--instruction {clip(text)!r} is not in the request. Diagnose it as the --material first.")
 
 
 def _offline(capture: Capture, seen: Review, unused_checks: bool) -> Diagnosis:
@@ -78,11 +74,7 @@ def _offline(capture: Capture, seen: Review, unused_checks: bool) -> Diagnosis:
         verdict, certainty = "unknown" if present.answer == "unknown" else "absent", present.certainty
     elif contradicted.answer == "yes":
         verdict, certainty = "contradicted", "observed"
-    free = [
-        Notice(
-            "no-replay", "Nothing was replayed: material that is not in the request cannot be moved or cut."
-        )
-    ]
+    free = [Notice("no-replay", "Nothing was replayed: material that is not in the request cannot be moved or cut.")]
     return Diagnosis(
         verdict=verdict,
         certainty=certainty,

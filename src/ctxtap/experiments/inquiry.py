@@ -47,9 +47,7 @@ class Inquiry:
         self._fresh = self._arm("fresh conversation", probes.fresh(request, place))
         self._neutral = self._arm("rivals neutralised", variants.filled(request, rivals) or None, rivals)
         self._moved = self._arm("material moved to the end", probes.moved(request, place))
-        self._control = self._moved and self._arm(
-            "control: other text moved", probes.control(request, place, spared)
-        )
+        self._control = self._moved and self._arm("control: other text moved", probes.control(request, place, spared))
         self._cut = self._arm("rest cut to a fifth", variants.deleted(self._cuts[0]) if self._cuts else None)
         self._alone = self._arm("isolated", probes.isolated(request, place, instruction, tools))
         decisive = sum(arm is not None for arm in (self._neutral, self._moved, self._cut, self._alone))
@@ -79,9 +77,7 @@ class Inquiry:
         baseline = self._round(rest, "moving, cutting and isolating")
         fresh_helps = fresh_helps if self._neutral else self._read_fresh(baseline)
         if self._lab.setup.deterministic and baseline.count.fails < baseline.count.runs:
-            self.reason = (
-                "The baseline stopped failing, so the model is not deterministic. Drop --deterministic."
-            )
+            self.reason = "The baseline stopped failing, so the model is not deterministic. Drop --deterministic."
             return
         brittle = self._position(baseline)
         self._isolated(baseline)
@@ -92,9 +88,7 @@ class Inquiry:
         if fresh_helps:
             self.suspects = self._disobedient_replies()
         if brittle:
-            self.reason = (
-                "Moving unrelated text cures it too: the reply is a near tie that almost any edit tips."
-            )
+            self.reason = "Moving unrelated text cures it too: the reply is a near tie that almost any edit tips."
         elif self._ask["position"].answer == "yes":
             self.verdict = "position"
         elif self._ask["drowned"].answer == "yes":
@@ -133,29 +127,21 @@ class Inquiry:
         elif not count.fails:
             self.verdict, self.reason = "not-reproduced", f"It passed {count.runs} times of {count.runs}."
         elif self._lab.setup.deterministic and count.fails < count.runs:
-            self.reason = (
-                f"The same request failed {count}, so the model is not deterministic. Drop --deterministic."
-            )
+            self.reason = f"The same request failed {count}, so the model is not deterministic. Drop --deterministic."
         elif not self._standard.could_show_a_cure(count, self._samples):
             needed = max(math.ceil(10 / count.rate), 2 * self._samples)
-            self.reason = (
-                f"It failed {count}: {self._samples} samples an arm could show no cure. Try -n {needed}."
-            )
+            self.reason = f"It failed {count}: {self._samples} samples an arm could show no cure. Try -n {needed}."
         else:
             return arm
         return None
 
     def _never_arrives(self, baseline: Arm) -> bool:
         """A chat template can drop a role unseen. Then the input count is the same without the material."""
-        counts = {
-            sample.reply.usage.context for sample in baseline.samples if sample.reply.state == "complete"
-        }
+        counts = {sample.reply.usage.context for sample in baseline.samples if sample.reply.state == "complete"}
         request, copies = self._lab.request, self._seen.copies
         text = "\n".join(passage.text for passage in self._seen.place)
         without = self._arm("input count without the material", variants.deleted(copies) or None)
-        padded = self._arm(
-            "input count with more text", [variants.at_end(request, request.counter.filler(text))]
-        )
+        padded = self._arm("input count with more text", [variants.at_end(request, request.counter.filler(text))])
         if len(counts) != 1 or None in counts or not without or not padded:
             return False
         (usual,) = counts
@@ -178,9 +164,7 @@ class Inquiry:
         if not self._fresh:
             return False
         helps = self._standard.helps(self._fresh, baseline)
-        meaning = (
-            "the cause lies in what accumulated" if helps else "that does not put the blame on the history"
-        )
+        meaning = "the cause lies in what accumulated" if helps else "that does not put the blame on the history"
         self.fresh = f"A fresh conversation {_versus(self._fresh, baseline)}: {meaning}."
         return helps
 
@@ -203,9 +187,7 @@ class Inquiry:
         if not moved or not control:
             question.settle("no", "There is no later place to move it to.", "observed")
             return False
-        shown = (
-            f"Moved to the end it {_versus(moved, baseline)}; with other text moved instead, {control.count}."
-        )
+        shown = f"Moved to the end it {_versus(moved, baseline)}; with other text moved instead, {control.count}."
         beats_control = self._plain.helps(moved, control)
         if self._standard.helps(moved, baseline) and beats_control:
             question.settle("yes", shown, "confirmed")
@@ -237,9 +219,7 @@ class Inquiry:
         deterministic = self._lab.setup.deterministic
         others = [Arm(f"fifth {n} kept", variants.deleted(cut)) for n, cut in enumerate(self._cuts[1:], 2)]
         self.arms += others
-        self._lab.measure(
-            others, 1 if deterministic else max(3, self._samples // 4), "trying the other fifths"
-        )
+        self._lab.measure(others, 1 if deterministic else max(3, self._samples // 4), "trying the other fifths")
         worst = max(others, key=lambda arm: arm.not_good.fails)
         if worst.not_good.runs and worst.not_good.rate >= baseline.count.rate / 2:
             again = Arm(f"{worst.label}, again", worst.edits)
@@ -249,7 +229,9 @@ class Inquiry:
         if self._seen.placement.share >= _TINY_SHARE:
             filler = Arm("rest replaced by filler", variants.filled(self._lab.request, self._cuts[0]))
             if self._plain.helps(filler, self._round([filler], "telling length from content")):
-                return f"But filler of the same length helps too ({filler.count}), so the content matters, not the length."
+                return (
+                    f"But filler of the same length helps too ({filler.count}), so the content matters, not the length."
+                )
         return None
 
     def _isolated(self, baseline: Arm) -> None:
@@ -270,9 +252,7 @@ class Inquiry:
         checks = self._lab.setup.checks
         if checks.slow or checks.expect_tool:
             return []
-        earlier = [
-            block for block in self._lab.request.context.of_kind("history") if block.role == "assistant"
-        ]
+        earlier = [block for block in self._lab.request.context.of_kind("history") if block.role == "assistant"]
         try:
             failing = [b for b in earlier if checks.outcome(Reply("complete", text=b.text)) == "fail"]
         except BrokenCheckError:

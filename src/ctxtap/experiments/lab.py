@@ -30,9 +30,7 @@ class Lab:
     def __init__(self, capture: Capture, setup: Setup, command: str, edits: bool = True) -> None:
         """Refuses what must not be sent. `edits` says whether any arm will change the context."""
         if not setup.checks:
-            raise InputError(
-                "Say what a good reply is, with a check such as --expect TEXT or --reject-tool NAME."
-            )
+            raise InputError("Say what a good reply is, with a check such as --expect TEXT or --reject-tool NAME.")
         self.capture, self.setup, self.request = capture, setup, capture.request
         self.model = setup.model or self.request.context.model
         self.warnings: list[Notice] = []
@@ -42,9 +40,7 @@ class Lab:
         self._common = self._common_edits(edits)
         self._tariff = self._make_tariff()
         if setup.max_cost is not None and self._tariff.usual() is None:
-            raise InputError(
-                f"The price of {self.model!r} is unknown, so --max-cost cannot hold. Use --max-calls."
-            )
+            raise InputError(f"The price of {self.model!r} is unknown, so --max-cost cannot hold. Use --max-calls.")
         question = {
             "command": command,
             "capture": capture.id,
@@ -77,9 +73,7 @@ class Lab:
             judge = ModelJudge(caller, format, setup.judge_model or self.model, setup.judge_repeats)
             baseline = Trial("baseline", self.body(()))
             vary = self.seed if self._varies_seed else None
-            self._sampler = Sampler(
-                caller, self._gate, setup.checks, judge, baseline, setup.concurrency, vary
-            )
+            self._sampler = Sampler(caller, self._gate, setup.checks, judge, baseline, setup.concurrency, vary)
             operator.started(self._journal.id, self)
             try:
                 yield
@@ -228,9 +222,7 @@ class Lab:
                 "The request pins a seed, which would make repeats copies, so each sample gets its own.",
             )
         if any(row["code"] == "masked" for row in self.capture.meta["warnings"]):
-            self.warn(
-                "masked", "A credential in this request was masked, so the replay differs from what was sent."
-            )
+            self.warn("masked", "A credential in this request was masked, so the replay differs from what was sent.")
         if checks.only_reject:
             self.warn(
                 "reject-only",
@@ -240,9 +232,7 @@ class Lab:
             try:
                 outcome = checks.outcome(reply)
             except BrokenCheckError as error:
-                raise InputError(
-                    f"On the captured reply, {error}. It must exit 0 to pass and 1 to fail."
-                ) from None
+                raise InputError(f"On the captured reply, {error}. It must exit 0 to pass and 1 to fail.") from None
             if outcome == "not-applicable" or (outcome == "pass" and not checks.judge):
                 verb = "passes these checks" if outcome == "pass" else "does not match --when"
                 self.warn(

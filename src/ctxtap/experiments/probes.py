@@ -94,9 +94,7 @@ def control(request: Request, material: Place, spared: Place) -> list[Edit]:
     return variants.moved_to_end(request, chosen)
 
 
-def fifths(
-    request: Request, material: Place, spared: Place, tools: Collection[str]
-) -> list[list[Passage]] | None:
+def fifths(request: Request, material: Place, spared: Place, tools: Collection[str]) -> list[list[Passage]] | None:
     """What to remove for each of five cuts. Each keeps every fifth piece, so the material keeps its depth."""
     cuts: list[list[Passage]] = [[] for _ in range(FIFTHS)]
     total, first = request.context.total, material[0]
@@ -142,14 +140,8 @@ def _chunks(unit: Passage, block_length: int) -> list[Passage]:
     if len(unit.text) < max(1000, block_length / 2):
         return [unit]
     size = len(unit.text) // 50
-    cuts = [
-        unit.start + match.end() for match in re.finditer(rf"(?s).{{{size}}}[^ ,]{{0,200}}[ ,]", unit.text)
-    ]
-    return [
-        Passage(unit.block, start, end)
-        for start, end in pairwise([unit.start, *cuts, unit.end])
-        if start < end
-    ]
+    cuts = [unit.start + match.end() for match in re.finditer(rf"(?s).{{{size}}}[^ ,]{{0,200}}[ ,]", unit.text)]
+    return [Passage(unit.block, start, end) for start, end in pairwise([unit.start, *cuts, unit.end]) if start < end]
 
 
 def _exchanges(blocks: list[Block]) -> list[list[Block]]:
@@ -194,7 +186,5 @@ def isolated(request: Request, material: Place, instruction: Place, tools: Colle
     if carried:
         question = context.of_kind("user")
         text = _text(carried)
-        edits.append(
-            Rewrite(Passage(question[0], 0, 0), f"{text}\n\n") if question else variants.at_end(request, text)
-        )
+        edits.append(Rewrite(Passage(question[0], 0, 0), f"{text}\n\n") if question else variants.at_end(request, text))
     return edits

@@ -111,6 +111,4 @@ def inside(space: Space, blocks: Sequence[Unit], fewest: int = 6) -> Space | Non
     for block in blocks:
         parts = [unit for unit in units_of(block.block) if unit.part == "instruction"]
         units += parts if len(parts) >= fewest else [block]
-    return (
-        Space("instructions", space.way, units) if len(blocks) < len(units) <= settings.UNITS.value else None
-    )
+    return Space("instructions", space.way, units) if len(blocks) < len(units) <= settings.UNITS.value else None

@@ -28,9 +28,7 @@ def deleted(passages: Iterable[Passage]) -> list[Edit]:
     passages = sorted(passages, key=lambda passage: (passage.block.index, passage.start))
     edits: list[Edit] = [Drop(passage.block) for passage in passages if is_block(passage)]
     for _, group in groupby((p for p in passages if not is_block(p)), lambda passage: passage.block.id):
-        edits += [
-            Rewrite(run, "") for run in _runs([part for passage in group for part in editable(passage)])
-        ]
+        edits += [Rewrite(run, "") for run in _runs([part for passage in group for part in editable(passage)])]
     return edits
 
 
@@ -64,9 +62,7 @@ def filled(request: Request, passages: Iterable[Passage]) -> list[Edit]:
             continue
         marker = marker_length(passage.text) if isinstance(passage, Unit) else 0
         span = block.content if is_block(passage) else (passage.start + marker, passage.end)
-        edits += [
-            Rewrite(part, request.counter.filler(part.text)) for part in editable(Passage(block, *span))
-        ]
+        edits += [Rewrite(part, request.counter.filler(part.text)) for part in editable(Passage(block, *span))]
     return edits
 
 

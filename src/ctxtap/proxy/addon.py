@@ -38,9 +38,7 @@ class CaptureAddon:
 
     def load(self, loader: Loader) -> None:
         loader.add_option("ctxtap_dumps", str, str(settings.dumps_dir()), "The folder that captures go to.")
-        loader.add_option(
-            "ctxtap_prefix", str, "", "A path to put in front of each request's, in reverse mode."
-        )
+        loader.add_option("ctxtap_prefix", str, "", "A path to put in front of each request's, in reverse mode.")
         loader.add_option("ctxtap_window", int, 0, "The model's context window, in tokens. 0 looks it up.")
 
     def configure(self, updated: set[str]) -> None:
@@ -49,17 +47,13 @@ class CaptureAddon:
 
     def running(self) -> None:
         # With an eager connection, an upstream that is down fires no hook and the call would leave no trace.
-        ctx.options.update(
-            connection_strategy="lazy", tcp_timeout=max(ctx.options.tcp_timeout, _IDLE_SECONDS)
-        )
+        ctx.options.update(connection_strategy="lazy", tcp_timeout=max(ctx.options.tcp_timeout, _IDLE_SECONDS))
         vocabulary.fetch_in_background()
         self._recorder()
 
     def request(self, flow: http.HTTPFlow) -> None:
         request, path = flow.request, flow.request.path
-        own = {
-            name: request.headers.pop(f"x-ctxtap-{name}", None) for name in ("conversation", "tag", "capture")
-        }
+        own = {name: request.headers.pop(f"x-ctxtap-{name}", None) for name in ("conversation", "tag", "capture")}
         reverse = isinstance(flow.client_conn.proxy_mode, ReverseMode)
         if reverse:
             request.path = urls.join_path(ctx.options.ctxtap_prefix.rstrip("/"), path)

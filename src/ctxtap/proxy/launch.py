@@ -40,9 +40,7 @@ def serve(plan: ProxyPlan, on_ready: Callable[[str], None]) -> Totals:
     """Run until Ctrl-C or SIGTERM, then write everything queued. `on_ready` gets the proxy's URL."""
     check_port(plan.host, plan.port)
     if urls.is_loopback(plan.upstream) and urlsplit(plan.upstream).port == plan.port:
-        raise InputError(
-            f"The upstream is the proxy's own port, {plan.port}. Start the server, or change --port."
-        )
+        raise InputError(f"The upstream is the proxy's own port, {plan.port}. Start the server, or change --port.")
     files.prepare(plan.dumps)
     addon = CaptureAddon()
     asyncio.run(_run(plan, addon, on_ready))
@@ -54,18 +52,12 @@ def check_port(host: str, port: int) -> None:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
-            raise OutsideError(
-                f"Port {port} is already in use. Choose another with --port (0 picks one)."
-            ) from None
-        raise OutsideError(
-            f"Cannot listen on {host}:{port}: {error.strerror}. Check --listen and --port."
-        ) from None
+            raise OutsideError(f"Port {port} is already in use. Choose another with --port (0 picks one).") from None
+        raise OutsideError(f"Cannot listen on {host}:{port}: {error.strerror}. Check --listen and --port.") from None
 
 
 class _Announcer:
-    def __init__(
-        self, server: proxyserver.Proxyserver, on_ready: Callable[[str], None], stop: Callable[[], None]
-    ):
+    def __init__(self, server: proxyserver.Proxyserver, on_ready: Callable[[str], None], stop: Callable[[], None]):
         self._server, self._on_ready, self._stop = server, on_ready, stop
         self.listening = False
 
@@ -102,9 +94,9 @@ async def _run(plan: ProxyPlan, addon: CaptureAddon, on_ready: Callable[[str], N
     await proxy.run()
     with suppress(OSError):
         await server.servers.update([])
-    if not announcer.listening and not addon.recorder:
-        return
-    if not announcer.listening:
+    # Python 3.12 reports each connection that is still open as an error when the loop cancels it.
+    asyncio.get_running_loop().set_exception_handler(lambda *_: None)
+    if addon.recorder and not announcer.listening:
         raise OutsideError(f"Cannot listen on {plan.host}:{plan.port}. Choose another port with --port.")
 
 

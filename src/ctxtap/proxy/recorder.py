@@ -144,6 +144,4 @@ def _summary(meta: Meta) -> str:
     about = "~" if counts["method"].startswith("estimate") else ""
     state = meta["state"] + (f": {clip(reply['error'], 160)}" if reply["error"] else "")
     line = f"{meta['id']}  {clip(meta['model'] or '?')}  {about}{plural(counts['total'], 'token')} ({kinds})  {state}"
-    return printable(
-        line + "".join(f"  [{row['code']}] {clip(row['message'], 200)}" for row in meta["warnings"])
-    )
+    return printable(line + "".join(f"  [{row['code']}] {clip(row['message'], 200)}" for row in meta["warnings"]))

@@ -34,9 +34,7 @@ class Tariff:
 
     def price(self, usage: Usage) -> float | None:
         """Where a server reports no usage, our own count stands in."""
-        known = Usage(
-            usage.input or self.input, usage.output or self.output, usage.cached, usage.cache_written
-        )
+        known = Usage(usage.input or self.input, usage.output or self.output, usage.cached, usage.cache_written)
         return catalog.price(self.model, self.origin, known)
 
     def usual(self) -> float | None:
@@ -108,9 +106,7 @@ class Gate:
                 self.spend.input_tokens += usage.input or 0
                 self.spend.cached_tokens += usage.cached or 0
                 self.spend.output_tokens += usage.output or 0
-                self._width = (
-                    min(self._widest, self._width + 1 / self._width) if self._opened else self._widest
-                )
+                self._width = min(self._widest, self._width + 1 / self._width) if self._opened else self._widest
                 self._opened = True
             if cost is not None and self.spend.cost is not None:
                 self.spend.cost += cost

@@ -17,9 +17,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 300.0
 
 
 class Caller:
-    def __init__(
-        self, target: Target, transport: Transport, gate: Gate, journal: Journal, tariff: Tariff
-    ) -> None:
+    def __init__(self, target: Target, transport: Transport, gate: Gate, journal: Journal, tariff: Tariff) -> None:
         self._target, self._transport, self._gate = target, transport, gate
         self._journal, self._tariff = journal, tariff
         self._reached = False
@@ -61,9 +59,7 @@ class Caller:
             answered = attempt.result == "answered"
             backoff = _FIRST_PAUSE * 2**number * random.uniform(0.75, 1.25)
             pause = backoff if attempt.wait is None else max(0.0, attempt.wait)
-            cost = (
-                tariff.price(attempt.reply.usage) if attempt.reply.status == 200 else None
-            )  # a cut reply is billed
+            cost = tariff.price(attempt.reply.usage) if attempt.reply.status == 200 else None  # a cut reply is billed
             if attempt.result != "unreachable":
                 self._reached = True
                 details = {
@@ -97,9 +93,7 @@ class Caller:
         if attempt.result != "fatal":
             return None
         if status in (401, 403):
-            advice = (
-                f"Check the key in {key}." if key else "No key was sent: give --upstream URL --key-env NAME."
-            )
+            advice = f"Check the key in {key}." if key else "No key was sent: give --upstream URL --key-env NAME."
         elif status < 400:
             advice = "Redirects are not followed: give the final address as --upstream."
         else:

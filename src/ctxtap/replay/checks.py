@@ -75,9 +75,7 @@ class Checks:
             return "not-applicable"
         good = (
             all(matches(source, texts) for source in (*map(re.escape, self.expect), *self.expect_regex))
-            and not any(
-                matches(source, texts) for source in (*map(re.escape, self.reject), *self.reject_regex)
-            )
+            and not any(matches(source, texts) for source in (*map(re.escape, self.reject), *self.reject_regex))
             and all(name in names for name in self.expect_tool)
             and not any(name in names for name in self.reject_tool)
             and all(_json_holds(expression, reply) for expression in self.expect_json)
@@ -93,9 +91,7 @@ def _compile_jmespath(expression: str) -> Any:
     try:
         return jmespath.compile(expression)
     except jmespath.exceptions.JMESPathError as error:
-        raise InputError(
-            f"--expect-json {expression!r} is not valid JMESPath: {clip(str(error), 120)}"
-        ) from None
+        raise InputError(f"--expect-json {expression!r} is not valid JMESPath: {clip(str(error), 120)}") from None
 
 
 def _json_holds(expression: str, reply: Reply) -> bool:
@@ -144,6 +140,4 @@ def _command_passes(command: str, reply: Reply) -> bool:
 
 def _is_crash(stderr: str) -> bool:
     """Python exits with 1 on a mistake in the script too. These errors say nothing about the reply."""
-    return bool(
-        re.match(r"(?:Syntax|Indentation|Name|Import|ModuleNotFound)Error\b", stderr.rpartition("\n")[2])
-    )
+    return bool(re.match(r"(?:Syntax|Indentation|Name|Import|ModuleNotFound)Error\b", stderr.rpartition("\n")[2]))

@@ -24,9 +24,7 @@ class Journal:
         self._paid: dict[str, Reply] = {}
         now = datetime.now().astimezone()
         self._header = {"format_version": FORMAT_VERSION, "time": now.isoformat(), "seed": seed, **question}
-        self.folder = (
-            _find(root / "runs", resume) if resume else root / "runs" / f"{now:%Y%m%d}-{new_id(now)}"
-        )
+        self.folder = _find(root / "runs", resume) if resume else root / "runs" / f"{now:%Y%m%d}-{new_id(now)}"
         if resume:
             self._load(loads(files.encode(question)))
 
@@ -78,14 +76,10 @@ class Journal:
         except OSError as error:
             raise InputError(f"Cannot resume {self.id}: {error.strerror}. Start a new run.") from None
         if header.get("format_version") != FORMAT_VERSION:
+            raise InputError(f"Run {self.id} has format version {header.get('format_version')}. Upgrade ctxtap.")
+        if changed := [key for key, value in question.items() if header.get(key) != value and key != "capture"]:
             raise InputError(
-                f"Run {self.id} has format version {header.get('format_version')}. Upgrade ctxtap."
-            )
-        if changed := [
-            key for key, value in question.items() if header.get(key) != value and key != "capture"
-        ]:
-            raise InputError(
-                f"Run {self.id} had another {changed[0].replace('_sha256', '')}, so its samples do not apply. "
+                f"Run {self.id} differs in its {changed[0].replace('_sha256', '')}, so its samples do not apply. "
                 f"Repeat its command ({self.folder / 'run.json'} has the details), or start without --resume."
             )
         self._header = header
@@ -95,9 +89,7 @@ class Journal:
                 reply = entry["reply"]
                 calls = tuple(ToolCall(**call) for call in reply["tool_calls"])
                 if reply["state"] == "complete":
-                    self._paid[entry["key"]] = Reply(
-                        **reply | {"tool_calls": calls, "usage": Usage(**reply["usage"])}
-                    )
+                    self._paid[entry["key"]] = Reply(**reply | {"tool_calls": calls, "usage": Usage(**reply["usage"])})
             except (ValueError, KeyError, TypeError):
                 continue
 
@@ -108,7 +100,5 @@ def _find(runs: Path, ref: str) -> Path:
     known = sorted((path.parent for path in runs.glob("*/run.json")), key=lambda run: run.stat().st_mtime_ns)
     found = known[-1:] if ref == "last" else [run for run in known if ref in run.name]
     if len(found) != 1:
-        raise InputError(
-            f"{ref!r} matches {len(found) or 'no'} runs in {runs}. Give one folder's name, or `last`."
-        )
+        raise InputError(f"{ref!r} matches {len(found) or 'no'} runs in {runs}. Give one folder's name, or `last`.")
     return found[0]

@@ -93,9 +93,7 @@ class Sampler:
                 crashes.append(error)
                 self._gate.stop(Stopped("interrupted", "ctxtap itself failed."))
 
-        workers = [
-            threading.Thread(target=work, daemon=True) for _ in range(min(self._concurrency, len(jobs)))
-        ]
+        workers = [threading.Thread(target=work, daemon=True) for _ in range(min(self._concurrency, len(jobs)))]
         for worker in workers:
             worker.start()
         for worker in workers:
@@ -115,9 +113,7 @@ class Sampler:
         if attempt.result != "answered":
             return Sample("error", attempt.reply, attempt.problem)
         try:
-            return Sample(
-                self._checks.outcome(attempt.reply, partial(self._judge.says_yes, key)), attempt.reply
-            )
+            return Sample(self._checks.outcome(attempt.reply, partial(self._judge.says_yes, key)), attempt.reply)
         except BrokenCheckError as error:
             return Sample("error", attempt.reply, str(error))
 
@@ -137,11 +133,11 @@ class Sampler:
 
     def _explain_refusal(self, trial: Trial, key: str, refusal: Attempt) -> Sample:
         """Bad keys and spend limits give 400 too, so an edit is to blame only if the baseline is accepted now."""
-        probe = (
-            refusal if trial.digest == self._baseline.digest else self._call(self._baseline, f"{key}:probe")
-        )
+        probe = refusal if trial.digest == self._baseline.digest else self._call(self._baseline, f"{key}:probe")
         if probe.result == "refused":
-            message = f"The upstream refuses the unedited request ({probe.problem}). Check the key, the limits and --model."
+            message = (
+                f"The upstream refuses the unedited request ({probe.problem}). Check the key, the limits and --model."
+            )
             self._gate.stop(why := Stopped("upstream", message))
             raise why
         if probe.result != "answered":

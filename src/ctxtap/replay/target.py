@@ -84,9 +84,7 @@ def resolve(meta: Meta, format: Format, wanted: Destination) -> Target:
     missing = None if name else _missing_key(meta, wanted, origin, names)
     if subscription:
         missing = missing and f"{_SUBSCRIPTION}{missing} Without a check, `ctxtap diagnose` answers offline."
-        notes.append(
-            f"{_SUBSCRIPTION}These replays go to {origin} instead, and are evidence about that model only."
-        )
+        notes.append(f"{_SUBSCRIPTION}These replays go to {origin} instead, and are evidence about that model only.")
     hidden = [*secrets.credentials(extra.items()), *([key] if len(key) >= 8 else [])]
     return Target(url, headers | extra, hidden, name, missing, notes)
 
@@ -104,9 +102,7 @@ def _url(meta: Meta, format: Format, wanted: Destination, extra: dict[str, str])
     origin = urls.origin(captured)
     if wanted.key_env or not all(map(secrets.is_safe_header, extra)):
         flag = "--key-env" if wanted.key_env else "--header"
-        raise InputError(
-            f"{flag} needs --upstream, so that you say where it goes. This request is for {origin!r}."
-        )
+        raise InputError(f"{flag} needs --upstream, so that you say where it goes. This request is for {origin!r}.")
     if origin not in _PROVIDER_KEYS and not seen.is_seen(origin):
         raise InputError(
             f"This capture was sent to {origin!r}, which your own proxy has never used. "
@@ -114,18 +110,14 @@ def _url(meta: Meta, format: Format, wanted: Destination, extra: dict[str, str])
         )
     path = _path("/" + captured.partition("://")[2].partition("/")[2])
     if origin in _PROVIDER_KEYS and formats.format_of_path(path) is not format:
-        raise InputError(
-            f"{path!r} is not where {origin} takes model calls. To send it anyway, give --upstream."
-        )
+        raise InputError(f"{path!r} is not where {origin} takes model calls. To send it anyway, give --upstream.")
     return origin + path
 
 
 def _path(captured: str) -> str:
     path = secrets.without_masked_query(captured)
     if not _PATH.fullmatch(path) or ".." in unquote(path.partition("?")[0]).split("/"):
-        raise InputError(
-            f"The capture's path, {path!r}, is not one to replay. Use `ctxtap show --raw` for its body."
-        )
+        raise InputError(f"The capture's path, {path!r}, is not one to replay. Use `ctxtap show --raw` for its body.")
     return path
 
 

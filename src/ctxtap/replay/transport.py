@@ -59,9 +59,7 @@ class Transport:
         received, response, error = bytearray(), None, None
         deadline = time.monotonic() + self._timeout
         try:
-            with self._client.stream(
-                "POST", self._target.url, content=body, headers=self._target.headers
-            ) as response:
+            with self._client.stream("POST", self._target.url, content=body, headers=self._target.headers) as response:
                 for chunk in response.iter_raw():
                     received += chunk
                     if time.monotonic() > deadline or len(received) > settings.BODY_BYTES.value:
@@ -77,9 +75,7 @@ class Transport:
         reply = formats.read_reply(self._format, response.status_code, plain, ended=error is None)
         if reply.state == "complete":
             return Attempt("answered", reply)
-        return Attempt(
-            _result(response, plain), replace(reply, error=reply.error or error), _wait(response, plain)
-        )
+        return Attempt(_result(response, plain), replace(reply, error=reply.error or error), _wait(response, plain))
 
     def _safe(self, failure: Exception) -> str:
         return scrub((str(failure) or type(failure).__name__).encode(), self._target.secrets).decode()

@@ -8,7 +8,7 @@ from ctxtap.stats.subsets import Finding, Oracle, Subset, fixes_for, minimal
 
 _NONE: Subset = frozenset()
 _LARGEST_CAUSE, _MOST_CAUSES, _MOST_FIXES = 5, 12, 18
-_CONTROLS, _NUDGES = 3, 4
+_MOST_REQUIRED, _CONTROLS, _NUDGES = 3, 3, 4
 MOST_PAIRS = 120
 
 
@@ -70,9 +70,7 @@ class ExactSearch:
             known.append(fix := minimise(sorted(cure), self._cures))
             finding.suspects = fix
             start = (
-                self._answer
-                if self._seen.get(self._answer) is False and not fix & self._answer
-                else self._all - fix
+                self._answer if self._seen.get(self._answer) is False and not fix & self._answer else self._all - fix
             )
             finding.required = minimise(sorted(start), self._passes)
         causes = self._causes(finding, first=known[0] if known else _NONE)
@@ -132,23 +130,21 @@ class ExactSearch:
         """Whether the causes predict every run so far, and are not simply all that there is."""
         everything = len(self._all) > 2 and self._all in finding.causes
         verdicts = ((kept, failed) for kept, failed in self._seen.items() if failed is not None)
-        return not everything and all(
-            failed == any(c <= kept for c in finding.causes) for kept, failed in verdicts
-        )
+        return not everything and all(failed == any(c <= kept for c in finding.causes) for kept, failed in verdicts)
 
     def _is_specific(self, finding: Finding) -> bool:
         """Controls: removing as much other text must not cure, and removing a little more should not undo."""
         fix = finding.fixes[0]
+        if len(finding.required) > _MOST_REQUIRED:  # a pass that needs so much is more likely luck than design
+            finding.causes, finding.required = [], _NONE
         others = sorted(self._all - finding.suspects - finding.required)
-        whole_set = (
-            not others and len(self._all - finding.required) > 2 and finding.causes == [finding.suspects]
-        )
+        whole_set = not others and len(self._all - finding.required) > 2 and finding.causes == [finding.suspects]
         wanted = sum(self._sizes[unit] for unit in fix)
         pool = others if len(others) >= len(fix) or finding.causes else sorted(self._all - finding.required)
         controls = {self._as_much(pool, len(fix), wanted) for _ in range(_CONTROLS)} - {_NONE, fix}
-        if (whole_set and len(fix) == 1 and len(finding.fixes) > 3) or 2 * sum(
-            map(self._cures, controls)
-        ) > len(controls):
+        if (whole_set and len(fix) == 1 and len(finding.fixes) > 3) or 2 * sum(map(self._cures, controls)) > len(
+            controls
+        ):
             finding.status = "length" if len(fix) > 2 else "brittle"
             return False
         nudges = self._rng.sample(others, min(_NUDGES, len(others)))
@@ -170,11 +166,7 @@ class ExactSearch:
         if not finding.causes:
             finding.required = _NONE
         twice = [self._all, *(self._all - fix for fix in finding.fixes)]
-        once = (
-            [finding.required, *(cause | finding.required for cause in finding.causes)]
-            if finding.causes
-            else []
-        )
+        once = [finding.required, *(cause | finding.required for cause in finding.causes)] if finding.causes else []
         arms = [*twice, *twice, *(arm for arm in once if arm not in twice)]
         again = self._ask(arms, "confirm")
         same = all(result == self._seen[arm] for arm, result in zip(arms, again, strict=True))

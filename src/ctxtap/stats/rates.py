@@ -43,7 +43,5 @@ def drop_interval(baseline: Count, arm: Count) -> Interval:
 def p_fails_less(arm: Count, baseline: Count) -> float:
     """Fisher's exact test, one-sided: the chance of so few failures in the arm if the two were alike."""
     both = arm + baseline
-    ways = sum(
-        math.comb(arm.runs, k) * math.comb(baseline.runs, both.fails - k) for k in range(arm.fails + 1)
-    )
+    ways = sum(math.comb(arm.runs, k) * math.comb(baseline.runs, both.fails - k) for k in range(arm.fails + 1))
     return ways / math.comb(both.runs, both.fails)

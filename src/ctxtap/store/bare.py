@@ -31,12 +31,8 @@ def read_bare_body(path: Path) -> Capture:
     except InputError as error:
         raise InputError(f"{error} It should hold one request body, in UTF-8 or UTF-16.") from None
     if not formats.is_turn("", data):
-        inside = next(
-            (key for key, value in data.items() if isinstance(value, dict) and "messages" in value), None
-        )
-        hint = (
-            f"Its {inside!r} field does: save that alone." if inside else "Save the JSON that the app posts."
-        )
+        inside = next((key for key, value in data.items() if isinstance(value, dict) and "messages" in value), None)
+        hint = f"Its {inside!r} field does: save that alone." if inside else "Save the JSON that the app posts."
         raise InputError(f'{path} is not a model request: it has no "messages". {hint}')
     meta, body, _ = admit_request(Arrival(body, time.time_ns(), "import"))
     capture = Capture(meta, body=body)

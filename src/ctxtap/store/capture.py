@@ -47,9 +47,7 @@ class Capture:
         try:
             data = read_object((folder / "meta.json").read_bytes(), str(folder / "meta.json"))
         except OSError as error:
-            raise InputError(
-                f"{folder} is not a capture: cannot read meta.json ({error.strerror})."
-            ) from None
+            raise InputError(f"{folder} is not a capture: cannot read meta.json ({error.strerror}).") from None
         version = as_count(data.get("format_version"))
         if version is not None and version > FORMAT_VERSION:
             raise InputError(
@@ -105,13 +103,9 @@ class Capture:
     @cached_property
     def request(self) -> formats.Request:
         try:
-            return formats.parse(
-                self.body(), self.meta["path"] or "", formats.FORMATS.get(self.meta["format"])
-            )
+            return formats.parse(self.body(), self.meta["path"] or "", formats.FORMATS.get(self.meta["format"]))
         except InputError as error:
-            raise InputError(
-                f"{self.id}: {error} `ctxtap show --text` and `ctxtap grep` still work on it."
-            ) from None
+            raise InputError(f"{self.id}: {error} `ctxtap show --text` and `ctxtap grep` still work on it.") from None
 
     @cached_property
     def reply(self) -> Reply:

@@ -98,9 +98,7 @@ def set_window(meta: Meta, window: int | None) -> None:
     meta["warnings"] = [row for row in meta["warnings"] if row["code"] != "low-headroom"]
     tokens["window"], tokens["headroom"] = window, None
     if window is not None:
-        headroom = tokens["headroom"] = (
-            window - (tokens["reported"] or tokens["total"]) - (tokens["reserved"] or 0)
-        )
+        headroom = tokens["headroom"] = window - (tokens["reported"] or tokens["total"]) - (tokens["reserved"] or 0)
         if headroom < window * _LOW_HEADROOM:
             left = f"{headroom:,} tokens left in" if headroom >= 0 else f"{-headroom:,} tokens over"
             warn(

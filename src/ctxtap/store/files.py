@@ -38,9 +38,7 @@ def keep_out_of_git(folder: Path) -> None:
 
 
 def unwritable(root: Path, error: OSError) -> OutsideError:
-    return OutsideError(
-        f"Cannot write to {root}: {error.strerror}. Mend that, or choose another folder with --dumps."
-    )
+    return OutsideError(f"Cannot write to {root}: {error.strerror}. Mend that, or choose another folder with --dumps.")
 
 
 def write(path: Path, data: bytes) -> None:

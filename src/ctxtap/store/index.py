@@ -82,9 +82,7 @@ class Index:
         return self._select("ORDER BY arrived, id")
 
     def from_last(self, back: int) -> Entry | None:
-        return next(
-            iter(self._select("ORDER BY arrived DESC, id DESC LIMIT 1 OFFSET ?", min(back, 2**62))), None
-        )
+        return next(iter(self._select("ORDER BY arrived DESC, id DESC LIMIT 1 OFFSET ?", min(back, 2**62))), None)
 
     def matching(self, text: str) -> list[Entry]:
         """By a whole id, else by a provider's response or request id, else by part of an id."""
@@ -170,23 +168,17 @@ class Index:
         arrived = capture.meta["arrived_ns"]
         safe = [printable(value) if isinstance(value, str) else value for value in row]
         self._db.execute(f"INSERT OR REPLACE INTO captures VALUES ({', '.join('?' * len(row))})", safe)
-        self._db.executemany(
-            "INSERT INTO links VALUES (?, ?, ?)", [(key, arrived, folder) for key in offered]
-        )
+        self._db.executemany("INSERT INTO links VALUES (?, ?, ?)", [(key, arrived, folder) for key in offered])
         return arrived
 
     def _link(self, since: int) -> None:
         """Give each capture from that time on its parent and its conversation, oldest first."""
-        later = (
-            "SELECT folder, id, arrived, declared, seeks FROM captures WHERE arrived >= ? ORDER BY arrived"
-        )
+        later = "SELECT folder, id, arrived, declared, seeks FROM captures WHERE arrived >= ? ORDER BY arrived"
         offered = """SELECT folder, conversation FROM links JOIN captures USING (folder)
-            WHERE key = ?1 AND links.arrived < ?2 AND (?3 IS NULL OR conversation = ?3)
+            WHERE key = ? AND links.arrived < ? AND conversation = coalesce(?, conversation)
             ORDER BY links.arrived DESC LIMIT 1"""
         for folder, capture_id, arrived, declared, seeks in self._db.execute(later, (since,)).fetchall():
-            hits = (
-                self._db.execute(offered, (key, arrived, declared)).fetchone() for key in json.loads(seeks)
-            )
+            hits = (self._db.execute(offered, (key, arrived, declared)).fetchone() for key in json.loads(seeks))
             parent, conversation = next(filter(None, hits), (None, declared or capture_id))
             update = "UPDATE captures SET parent = ?, conversation = ? WHERE folder = ?"
             self._db.execute(update, (parent, conversation, folder))

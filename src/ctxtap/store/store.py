@@ -76,9 +76,7 @@ class Store:
         found = self.index.matching(ref) if ref.strip() else []
         if len(found) > 1:
             some = ", ".join(entry.id for entry in found[-5:])
-            raise InputError(
-                f"{ref!r} matches {len(found)} captures, among them {some}. Give more of the id."
-            )
+            raise InputError(f"{ref!r} matches {len(found)} captures, among them {some}. Give more of the id.")
         if not found:
             raise self._not_found(ref)
         return self.open(found[0])
@@ -91,6 +89,4 @@ class Store:
                 f"{ref!r} is no file, and there are no captures in {self.root}. "
                 "Record some with `ctxtap proxy`, or name another store with --dumps."
             )
-        return InputError(
-            f"No capture in {self.root}, and no file, matches {ref!r}. `ctxtap ls` lists the captures."
-        )
+        return InputError(f"No capture in {self.root}, and no file, matches {ref!r}. `ctxtap ls` lists the captures.")

@@ -72,19 +72,12 @@ def block_table(capture: Capture) -> list[str]:
         ]
         for b in meta["blocks"]
     ]
-    lines = [
-        f"{capture.id}  {meta['format']}  {clip(meta['model'] or '?')}  {_state(meta['state'], meta['mode'])}"
-    ]
+    lines = [f"{capture.id}  {meta['format']}  {clip(meta['model'] or '?')}  {_state(meta['state'], meta['mode'])}"]
     if meta["url"]:
         lines.append(f"{meta['time'][:19].replace('T', ' ')}  POST {clip(meta['url'], 200)}")
     lines += ["", *table(["block", "kind", "name", ">tokens", "hash", "prefix", "text"], rows), ""]
     lines += _totals(meta)
-    reply = (
-        capture.text("reply.txt")
-        .replace("===== tool_call ", "→ ")
-        .replace("===== error\n", "error: ")
-        .splitlines()
-    )
+    reply = capture.text("reply.txt").replace("===== tool_call ", "→ ").replace("===== error\n", "error: ").splitlines()
     for number, line in enumerate(reply[:_REPLY_LINES]):
         lines += wrapped(clip(line, 400), "reply     " if number == 0 else " " * 10)
     if len(reply) > _REPLY_LINES:
@@ -97,16 +90,12 @@ def block_table(capture: Capture) -> list[str]:
 def _totals(meta: Meta) -> list[str]:
     tokens = meta["tokens"]
     method = (
-        tokens["method"]
-        if tokens["method"].startswith(("estimate", "not"))
-        else f"counted with {tokens['method']}"
+        tokens["method"] if tokens["method"].startswith(("estimate", "not")) else f"counted with {tokens['method']}"
     )
     reported = f"; the provider reported {tokens['reported']:,}" if tokens["reported"] else ""
     kinds = sorted(tokens["by_kind"].items(), key=lambda item: -item[1])
     shares = ", ".join(f"{kind} {count:,} ({count / max(tokens['total'], 1):.0%})" for kind, count in kinds)
-    reserved = (
-        "no output reserved" if tokens["reserved"] is None else f"{tokens['reserved']:,} reserved for output"
-    )
+    reserved = "no output reserved" if tokens["reserved"] is None else f"{tokens['reserved']:,} reserved for output"
     window = f"unknown (give --window), {reserved}"
     if tokens["window"] is not None:
         window = f"{tokens['window']:,}, {reserved}, headroom {tokens['headroom']:,}"

@@ -20,9 +20,7 @@ def estimate(plan: Estimate) -> list[str]:
     if plan.cost is None or plan.max_cost is None or plan.cost_if_cached is None:
         cost = f"unknown: there is no list price for {plan.model}"
     else:
-        cached = f", or {dollars(plan.cost_if_cached)} if the prefix is cached" * (
-            plan.cost_if_cached < plan.cost
-        )
+        cached = f", or {dollars(plan.cost_if_cached)} if the prefix is cached" * (plan.cost_if_cached < plan.cost)
         cost = f"about {dollars(plan.cost)}{cached}; at most {dollars(plan.max_cost)}"
     paid = f"; {plan.already_paid:,} more are already paid for" if plan.already_paid else ""
     return [
@@ -56,9 +54,7 @@ def diagnosis(result: Diagnosis) -> list[str]:
         lines.append("")
         for effect in effects:
             low, high = (round(100 * bound) for bound in effect.interval)
-            lines.append(
-                f"{effect.arm}: {100 * effect.drop:.0f} points fewer failures (95% interval {low} to {high})"
-            )
+            lines.append(f"{effect.arm}: {100 * effect.drop:.0f} points fewer failures (95% interval {low} to {high})")
     lines += _units("The first suspects are earlier replies that fail the same check", result.suspects)
     if result.fix:
         lines += ["", *wrapped(result.fix, "Fix: ")]
@@ -116,9 +112,7 @@ def receipt(paid: Receipt) -> list[str]:
     parts += [f"{spent.input_tokens:,} tokens in, {spent.output_tokens:,} out"] if spent.input_tokens else []
     parts += [] if spent.cost is None else [f"{dollars(spent.cost)} at list price"]
     if paid.stopped:
-        lines += wrapped(
-            f"{paid.stopped.message} To go on, repeat the command with --resume {paid.run}", "Stopped: "
-        )
+        lines += wrapped(f"{paid.stopped.message} To go on, repeat the command with --resume {paid.run}", "Stopped: ")
     return lines + wrapped(f"{', '.join(parts)}. Fresh replays on {paid.model}; run {paid.run}.", "Spent: ")
 
 

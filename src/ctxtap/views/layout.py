@@ -16,9 +16,7 @@ def width() -> int:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else 160
 
 
-def table(
-    header: Sequence[str], rows: Iterable[Sequence[object]], stretch: int = 1, indent: str = ""
-) -> list[str]:
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], stretch: int = 1, indent: str = "") -> list[str]:
     """A heading that starts with ">" is right-aligned. The last `stretch` columns share what room is left."""
     lines = [[name.lstrip(">") for name in header], *([_cell(value) for value in row] for row in rows)]
     sizes = [max(cell_len(line[column]) for line in lines) for column in range(len(header))]

@@ -51,18 +51,14 @@ class AnthropicMessages(Format):
         for index, entry in enumerate(as_list(body.get("tools"))):
             yield drafts.tool(entry, ("tools", index))
         if schema := as_object(body.get("output_config")).get("format"):
-            yield drafts.opaque(
-                "system", "other", schema, ("output_config", "format"), name="response_format"
-            )
+            yield drafts.opaque("system", "other", schema, ("output_config", "format"), name="response_format")
         elif schema := body.get("output_format"):
             yield drafts.opaque("system", "other", schema, ("output_format",), name="response_format")
         yield from _content(body.get("system"), "system", ("system",), None, model)
         for index, message in enumerate(body["messages"]):
             if isinstance(message, dict):
                 role = as_text(message.get("role")) or "unknown"
-                yield from _content(
-                    message.get("content"), role, ("messages", index, "content"), index, model
-                )
+                yield from _content(message.get("content"), role, ("messages", index, "content"), index, model)
             else:
                 yield drafts.opaque("unknown", "other", message, ("messages", index), message=index)
 
@@ -74,15 +70,11 @@ class AnthropicMessages(Format):
         return as_count(body.get("max_tokens"))
 
     def hidden(self, body: Json) -> str | None:
-        return (
-            "thread.previous_message_id" if as_object(body.get("thread")).get("previous_message_id") else None
-        )
+        return "thread.previous_message_id" if as_object(body.get("thread")).get("previous_message_id") else None
 
     def side_effects(self, body: Json) -> list[str]:
         kinds = [as_text(as_object(tool).get("type")) for tool in as_list(body.get("tools"))]
-        found = [
-            f"the server-side tool {kind}" for kind in kinds if kind and not kind.startswith(_CLIENT_TOOLS)
-        ]
+        found = [f"the server-side tool {kind}" for kind in kinds if kind and not kind.startswith(_CLIENT_TOOLS)]
         return found + [key for key in ("mcp_servers", "container", "thread") if body.get(key)]
 
     def caches(self, body: bytes) -> bool:
@@ -138,9 +130,7 @@ class AnthropicMessages(Format):
                 case "message_start":
                     message = as_object(data.get("message"))
                     usage = as_object(message.get("usage"))
-                    parts = {
-                        -1 - n: as_object(part) for n, part in enumerate(as_list(message.get("content")))
-                    }
+                    parts = {-1 - n: as_object(part) for n, part in enumerate(as_list(message.get("content")))}
                 case "content_block_start":
                     parts[index] = as_object(data.get("content_block"))
                 case "content_block_delta" if key := _DELTA_FIELDS.get(as_text(delta.get("type"))):
@@ -192,9 +182,7 @@ def _part(raw: Any, role: str, node: JsonPath, index: int | None, model: str) ->
     if kind == "tool_result":
         return _result(part, role, node, index, model)
     if kind.endswith("_tool_result"):
-        return drafts.opaque(
-            role, "tool_result", part, node, message=index, call_id=as_text(part.get("tool_use_id"))
-        )
+        return drafts.opaque(role, "tool_result", part, node, message=index, call_id=as_text(part.get("tool_use_id")))
     if kind == "search_result" or (kind == "document" and source.get("type") in ("text", "content")):
         _document(text, part, node)
         name = as_text(part.get("title")) or as_text(part.get("source")) or kind
@@ -227,9 +215,7 @@ def _document(text: drafts.Text, part: Json, node: JsonPath) -> None:
     for key in ("title", "source", "context"):
         if as_text(part.get(key)):
             text.line(f"{key}: {part[key]}")
-    holder, path = (
-        (part, node) if part.get("type") == "search_result" else (part["source"], (*node, "source"))
-    )
+    holder, path = (part, node) if part.get("type") == "search_result" else (part["source"], (*node, "source"))
     for key in ("data", "content"):
         if isinstance(holder.get(key), str):
             text.line("", holder[key], (*path, key))
@@ -285,15 +271,11 @@ def _input(usage: Json) -> int | None:
 
 
 def _usage(usage: Json, parts: list[Json]) -> Usage:
-    passes = [
-        step for step in map(as_object, as_list(usage.get("iterations"))) if step.get("type") == "message"
-    ]
+    passes = [step for step in map(as_object, as_list(usage.get("iterations"))) if step.get("type") == "message"]
     if passes:
         context = _input(passes[-1])
     else:  # each server-side tool call adds another pass over the context to the total
-        context = (
-            None if any(as_text(part.get("type")).endswith("_tool_use") for part in parts) else _input(usage)
-        )
+        context = None if any(as_text(part.get("type")).endswith("_tool_use") for part in parts) else _input(usage)
     return Usage(
         _input(usage),
         as_count(usage.get("output_tokens")),

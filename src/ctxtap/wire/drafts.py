@@ -32,9 +32,7 @@ class Text:
         if path is not None:
             self.anchors.append(Anchor(path, start, self._length))
 
-    def outline(
-        self, value: Any, path: JsonPath, editable: Callable[[JsonPath], bool], label: str = ""
-    ) -> None:
+    def outline(self, value: Any, path: JsonPath, editable: Callable[[JsonPath], bool], label: str = "") -> None:
         """Add any JSON as indented `key: value` lines, with no quotes or escapes in the way of grep."""
         if isinstance(value, str) and _ENCODED.fullmatch(value):
             self.line(f"{label}({len(value):,} characters of encoded data)")
@@ -48,16 +46,12 @@ class Text:
                 self.line(label.rstrip())
                 indent = " " * (len(label) - len(label.lstrip()) + 1)
             for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-                self.outline(
-                    item, (*path, key), editable, indent + (f"{key}: " if isinstance(key, str) else "- ")
-                )
+                self.outline(item, (*path, key), editable, indent + (f"{key}: " if isinstance(key, str) else "- "))
 
     def block(self, role: str, kind: Kind, node: JsonPath, source: Any, **fields: Any) -> Block:
         """The draft for the element at `node`, hashed by `source`."""
         identity = dumps(unmarked(source))
-        return Block(
-            role, kind, str(self), node=node, anchors=tuple(self.anchors), identity=identity, **fields
-        )
+        return Block(role, kind, str(self), node=node, anchors=tuple(self.anchors), identity=identity, **fields)
 
 
 def unmarked(value: Any) -> Any:

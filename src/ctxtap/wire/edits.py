@@ -105,9 +105,7 @@ def _splices(rewrites: list[Rewrite]) -> Iterator[tuple[Anchor, list[Splice]]]:
                 placed = True
         if not placed:
             block = passage.block
-            raise EditError(
-                f"That part of {block.id} ({block.kind}) cannot be rewritten. Drop the block instead."
-            )
+            raise EditError(f"That part of {block.id} ({block.kind}) cannot be rewritten. Drop the block instead.")
     return ((anchors[path], found) for path, found in splices.items())
 
 
@@ -134,9 +132,7 @@ def _check_arguments(before: str, after: str) -> None:
         return True
 
     if is_json(before) and not is_json(after):
-        raise EditError(
-            "That edit cuts through an escape in a tool call's arguments. Take in the whole escape."
-        )
+        raise EditError("That edit cuts through an escape in a tool call's arguments. Take in the whole escape.")
 
 
 def _mend_messages(request: Request, removed: set[JsonPath]) -> Iterator[Patch]:

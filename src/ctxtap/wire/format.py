@@ -111,6 +111,4 @@ def decoded_arguments(pieces: Sequence[str]) -> Any:
 def join(pieces: Sequence[str]) -> str:
     """Join deltas, mending an emoji whose two halves came in different ones."""
     text = "".join(pieces)
-    return (
-        text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-    )
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")

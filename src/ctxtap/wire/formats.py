@@ -111,9 +111,7 @@ def read_reply(format: Format | None, status: int, body: bytes, ended: bool = Tr
     chunks = list(_chunks(body))
     if not 200 <= status < 300:
         said = next((error_message(chunk.data) for chunk in chunks if chunk.data), None)
-        return Reply(
-            "failed", status, error=said or clip(body.decode(errors="replace"), 300) or f"HTTP {status}"
-        )
+        return Reply("failed", status, error=said or clip(body.decode(errors="replace"), 300) or f"HTTP {status}")
     if format is None:
         return Reply("complete" if ended else "cut", status)
     if sse.looks_like_events(body) or frames.looks_like_frames(body):
@@ -122,9 +120,7 @@ def read_reply(format: Format | None, status: int, body: bytes, ended: bool = Tr
         return replace(format.reply(chunks[0].data), status=status)
     if not ended or body.lstrip()[:1] in (b"", b"{"):
         return Reply("cut", status)
-    return Reply(
-        "failed", status, error=f"The response is not JSON: {clip(body.decode(errors='replace'), 200)}"
-    )
+    return Reply("failed", status, error=f"The response is not JSON: {clip(body.decode(errors='replace'), 200)}")
 
 
 def _chunks(body: bytes) -> Iterator[Chunk]:

@@ -14,9 +14,7 @@ _CRC = 4
 
 
 def looks_like_frames(body: bytes, at: int = 0) -> bool:
-    return (
-        len(body) - at >= _PRELUDE.size and zlib.crc32(body[at : at + 8]) == _PRELUDE.unpack_from(body, at)[2]
-    )
+    return len(body) - at >= _PRELUDE.size and zlib.crc32(body[at : at + 8]) == _PRELUDE.unpack_from(body, at)[2]
 
 
 def events(body: bytes) -> Iterator[Event]:

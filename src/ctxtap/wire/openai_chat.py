@@ -35,9 +35,7 @@ class OpenAIChat(Format):
             bool(_OWN_FIELDS & body.keys()),
             any("function" in as_object(tool) for tool in as_list(body.get("tools"))),
             any(m.get("role") in ("system", "developer", "tool") or "tool_calls" in m for m in messages),
-            any(
-                as_object(part).get("type") in _MEDIA for m in messages for part in as_list(m.get("content"))
-            ),
+            any(as_object(part).get("type") in _MEDIA for m in messages for part in as_list(m.get("content"))),
             "max_tokens" not in body,
         )
         return 2 + 2 * sum(signs)
@@ -114,9 +112,7 @@ def _message(message: Any, index: int, model: str, unanswered: list[str]) -> Ite
             if message.get(key):
                 yield drafts.opaque(role, "thinking", message[key], (*node, key), message=index)
         content = message.get("content")
-        calls = [
-            ((*node, "tool_calls", n), call) for n, call in enumerate(as_list(message.get("tool_calls")))
-        ]
+        calls = [((*node, "tool_calls", n), call) for n, call in enumerate(as_list(message.get("tool_calls")))]
         if as_object(message.get("function_call")).get("name"):
             calls.append(((*node, "function_call"), message["function_call"]))
         if isinstance(content, str) and (content or not calls):
@@ -142,9 +138,7 @@ def _part(part: Any, role: str, node: JsonPath, index: int, model: str) -> Block
     if kind in _MEDIA:
         source = part.get(kind)
         fields = as_object(source)
-        url = as_text(source) or next(
-            filter(None, (as_text(fields.get(k)) for k in ("url", "file_data"))), ""
-        )
+        url = as_text(source) or next(filter(None, (as_text(fields.get(k)) for k in ("url", "file_data"))), "")
         data = url.partition(",")[2] if url.startswith("data:") else None
         where = as_text(fields.get("filename")) or url[:300].partition(";base64")[0]
         if kind == "image_url":
@@ -252,11 +246,7 @@ class _Assembly:
             return
         index, call_id = as_count(delta.get("index")), as_text(delta.get("id"))
         call = self._open.get(index)
-        another = (
-            call is not None
-            and bool(name and call.name)
-            and (call_id != call.id if call_id else index is None)
-        )
+        another = call is not None and bool(name and call.name) and (call_id != call.id if call_id else index is None)
         if call is None or another or not self._streamed:
             call = self._open[index] = _Call()
             self._calls.append(call)
@@ -274,9 +264,7 @@ class _Assembly:
         text, thinking = join(self._text), join(self._thinking)
         if thought := _THOUGHT.match(text):
             text, thinking = text[thought.end() :], thinking + thought[1]
-        calls = (
-            ToolCall(c.name, decoded_arguments(c.arguments), c.id or None) for c in self._calls if c.name
-        )
+        calls = (ToolCall(c.name, decoded_arguments(c.arguments), c.id or None) for c in self._calls if c.name)
         return replace(self._result_state(), text=text, thinking=thinking, tool_calls=tuple(calls))
 
 

@@ -1,0 +1,25 @@
+import re
+import shlex
+import subprocess
+
+from support import CTXTAP
+
+
+def test_the_demo_and_the_commands_that_it_suggests(tmp_path):
+    def run(*words):
+        return subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+
+    story = run(*CTXTAP, "demo")
+    assert "SIMULATED" in story
+    assert "Verdict: contradicted (confirmed)" in story
+    assert "remove or rewrite b3.7, or b3.11" in story
+    suggested = re.findall(r"(?m)^  ((?:grep|ctxtap (?!proxy)).*)", story.partition("Try these")[2])
+    assert len(suggested) == 5
+    with subprocess.Popen([*CTXTAP, "demo", "--serve", "--port", "0"], stderr=subprocess.PIPE, text=True) as model:
+        try:
+            url = re.search(r"http://[\d.]+:\d+", model.stderr.readline())[0]
+            for line in suggested:
+                words = shlex.split(re.sub(r"http://\S+", f"{url} --yes", line))
+                assert run(*(CTXTAP if words[0] == "ctxtap" else words[:1]), *words[1:])
+        finally:
+            model.terminate()

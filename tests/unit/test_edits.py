@@ -1,0 +1,161 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import MESSAGES, called, chat, parse, result, tool, user
+
+from ctxtap.context.model import Passage
+from ctxtap.context.units import all_units, units_of, whole
+from ctxtap.errors import EditError
+from ctxtap.experiments import probes, variants
+from ctxtap.wire.edits import Drop, Rewrite, apply
+from ctxtap.wire.patch import Add, Document, Put, Remove, Splice
+
+
+def test_an_edit_leaves_every_other_byte():
+    body = b'{ "t":1.10, "big":123456789012345678901234567890,\n "messages":[ {"role":"user","content":"\\ud83d\\ude00 \\u00e9 old\\/ \\ud83d"} ],"z":1e2}'
+    request = parse(body)
+    assert apply(request, []) == body
+    assert apply(request, [Rewrite(Passage(request.context.blocks[0], 4, 7), 'n"w')]) == body.replace(b"old", b'n\\"w')
+
+
+@given(st.text(), st.text(), st.data(), st.booleans())
+def test_a_splice_is_the_same_as_editing_the_decoded_string(text, new, data, escaped):
+    start = data.draw(st.integers(0, len(text)))
+    end = data.draw(st.integers(start, len(text)))
+    document = Document(json.dumps({"a": [text]}, ensure_ascii=escaped).encode())
+    assert json.loads(document.patched([Splice(("a", 0), start, end, new)])) == {"a": [text[:start] + new + text[end:]]}
+
+
+def test_structural_patches():
+    document = Document(b'{"a": [1, 2, 3], "b": [4], "c": null, "d": 1, "d": 2}')
+    patches = [
+        Remove(("a", 0)),
+        Add(("a", 2), 9),
+        Remove(("b", 0)),
+        Put(("c", "x"), 5),
+        Put(("e", "f"), 6),
+        Remove(("d",)),
+        Remove(("no",)),
+    ]
+    assert json.loads(document.patched(patches)) == {"a": [2, 9, 3], "c": {"x": 5}, "e": {"f": 6}}
+
+
+def without(body, *indexes, path="/v1/chat/completions"):
+    request = parse(body, path)
+    return json.loads(apply(request, [Drop(request.context.blocks[index]) for index in indexes]))
+
+
+def test_a_call_and_its_result_go_together_even_when_ids_repeat():
+    body = chat("S", "Q", called("0"), result("0", "first"), called("0", content="Again"), result("0", "second"))
+    assert without(body, 3)["messages"] == [*body["messages"][:2], *body["messages"][4:]]
+    assert without(body, 6)["messages"] == body["messages"][:4]
+
+
+def test_tool_choice_never_names_a_missing_tool():
+    choice = {"type": "function", "function": {"name": "a"}}
+    body = chat("S", "Q", tools=[tool("a"), tool("b")], tool_choice=choice, parallel_tool_calls=False)
+    assert without(body, 1)["tool_choice"] == choice
+    assert "tool_choice" not in without(body, 0)
+    assert without(body, 0, 1) == chat("S", "Q")
+
+
+def test_the_question_cannot_go():
+    with pytest.raises(EditError):
+        without(chat("S", "Q"), 1)
+
+
+@pytest.mark.parametrize(
+    ("gone", "left"),
+    [([1], "Rules:\n2. B.\n\nEnd. Really."), ([2], "Rules:\n1. A.\n\nEnd. Really."), ([3], "Rules:\n1. A.\n2. B.\n\nReally."), ([3, 4], "Rules:\n1. A.\n2. B.")],
+)  # fmt: skip
+def test_deleting_keeps_printed_numbers_and_paragraphs(gone, left):
+    request = parse(chat("Rules:\n1. A.\n2. B.\n\nEnd. Really.", "Q"))
+    units = units_of(request.context.blocks[0])
+    assert json.loads(apply(request, variants.deleted(units[n] for n in gone)))["messages"][0]["content"] == left
+
+
+def violations(data):
+    """What providers answer with a 400, checked on the JSON alone."""
+    found, open_calls = set(), []
+    messages = data.get("messages") or []
+    spoken = [message["role"] for message in messages if message["role"] not in ("system", "developer")]
+    found |= {"first turn"} if spoken[:1] != ["user"] else set()
+    found |= {"last turn"} if spoken[-1:] == ["assistant"] else set()
+    for message in messages:
+        content = message.get("content")
+        parts = content if isinstance(content, list) else [{"type": "text", "text": content}] if content else []
+        calls = [*(message.get("tool_calls") or []), *(p for p in parts if p["type"].endswith("tool_use"))]
+        results = [p["tool_use_id"] for p in parts if p["type"].endswith("tool_result")]
+        results += [message.get("tool_call_id")] if message["role"] == "tool" else []
+        waiting, open_calls = bool(open_calls), open_calls + [call.get("id") for call in calls]
+        for answered in results:
+            found |= set() if answered in open_calls else {"result without call"}
+            open_calls = [call for call in open_calls if call != answered]
+        found |= {"call without result"} if waiting and not results else set()
+        found |= {"empty message"} if not (calls or any("thinking" not in p["type"] for p in parts)) else set()
+        found |= {"empty text"} if any(p["type"] == "text" and not p["text"].strip() for p in parts) else set()
+        for call in message.get("tool_calls") or []:
+            json.loads(call["function"]["arguments"] or "{}")
+    system = data.get("system", "none")
+    found |= (
+        {"empty system"}
+        if not system or (isinstance(system, list) and not all(p["text"].strip() for p in system))
+        else set()
+    )
+    names = [json.dumps(entry.get("function", entry).get("name")) for entry in data.get("tools") or []]
+    choice = json.dumps(data.get("tool_choice"))
+    found |= (
+        {"tool_choice"}
+        if choice != "null" and (not names or ('"name"' in choice and not any(n in choice for n in names)))
+        else set()
+    )
+    return (
+        found
+        | ({"call without result"} if open_calls else set())
+        | ({"no tools"} if data.get("tools") == [] else set())
+    )
+
+
+def signed(data):
+    return [p for m in data["messages"] if isinstance(m.get("content"), list) for p in m["content"] if "signature" in p]
+
+
+def every_edit(request):
+    blocks, units = request.context.blocks, [u for u in all_units(request.context) if variants.editable(u)]
+    for passages in [
+        *([whole(block)] for block in blocks),
+        *([unit] for unit in units[:8] + units[8:][-4:]),
+        units,
+    ]:
+        yield variants.deleted(passages)
+        yield variants.filled(request, passages)
+    for unit in units[:3] + units[3:][-3:]:
+        yield from filter(None, [probes.fresh(request, [unit]), probes.moved(request, [unit])])
+        yield probes.control(request, [unit], [unit])
+        yield probes.isolated(request, [unit], [], [])
+        yield from map(variants.deleted, probes.fifths(request, [unit], [unit], []) or [])
+
+
+@pytest.mark.parametrize(("name", "path"), [("openai-chat", "/v1/chat/completions"), ("anthropic-messages", MESSAGES)])
+def test_every_edit_of_every_recorded_request_stays_valid(shared, name, path):
+    made = refused = 0
+    for line in (shared / "traffic" / f"{name}.jsonl").read_text().splitlines():
+        row = json.loads(line)
+        request = parse(row["request_body"].encode(), path)
+        for edits in every_edit(request):
+            try:
+                edited = json.loads(apply(request, edits))
+            except EditError:
+                refused += 1
+                continue
+            made += 1
+            assert violations(edited) <= violations(request.data), (row["id"], edits)
+            assert all(part in signed(request.data) for part in signed(edited))
+    assert made > 1000 and refused < made / 3
+
+
+def test_the_person_still_speaks_first():
+    body = {"system": "S", "messages": [user("One"), {"role": "assistant", "content": "Two"}, user("Three")]}
+    assert [m["role"] for m in without(body, 1, path=MESSAGES)["messages"]] == ["user", "assistant", "user"]
