@@ -102,9 +102,23 @@ def test_on_an_unknown_path_the_response_breaks_the_tie():
     assert formats.recognise("/llm", body, b'data: {"choices":[]}\n\n').name == "openai-chat"
 
 
-_KEYS = (
-    "role content type text tool_calls function name arguments id tool_use_id input source data tools system".split()
-)  # noqa: SIM905
+_KEYS = [
+    "role",
+    "content",
+    "type",
+    "text",
+    "tool_calls",
+    "function",
+    "name",
+    "arguments",
+    "id",
+    "tool_use_id",
+    "input",
+    "source",
+    "data",
+    "tools",
+    "system",
+]
 _ODD = st.recursive(
     st.sampled_from(
         [None, 1, "", "user", "tool", "assistant", "text", "tool_use", "tool_result", "document", "image_url"]

@@ -22,7 +22,7 @@ def test_the_exact_search_finds_any_planted_causes(causes, with_required):
     def ask(subsets, phase):
         return [any(cause <= kept for cause in causes) or (with_required and 20 not in kept) for kept in subsets]
 
-    found = ExactSearch([10] * 21, ask, random.Random(0)).run(pairs=True)
+    found = ExactSearch([10] * 21, ask, random.Random(0)).by_pairs().run()
     assert found.status == "confirmed"
     assert (found.causes, found.fixes) == (minimal(causes), fixes_for(causes))
     assert found.required == ({20} if with_required else set())

@@ -37,6 +37,7 @@ class Question:
 
 @dataclass
 class Review:
+    material: str
     presence: Presence
     questions: dict[str, Question]
     place: Sequence[Passage] = ()
@@ -50,7 +51,7 @@ class Review:
 def review(store: Store, capture: Capture, material: str, others: Sequence[str] = ()) -> Review:
     request = capture.request
     found = presence(request.context, material, _earlier(store, capture), capture.id)
-    result = Review(found, {name: Question(name) for name in NAMES})
+    result = Review(material, found, {name: Question(name) for name in NAMES})
     present = result.questions["present"]
     if found.status != "whole":
         unknown = found.status == "unknown"
@@ -62,10 +63,8 @@ def review(store: Store, capture: Capture, material: str, others: Sequence[str] 
     present.settle("yes", found.evidence, "observed")
     _cut_by_server(capture, result, where)
 
-    named = [Rival(passage, "observed") for other in others for passage in _named(request.context, other, result)]
-    detected = rivals(request.context, material, result.copies, reply_text(capture.reply))
-    result.rivals = [*named, *(r for r in detected if not any(r.passage.overlaps(n.passage) for n in named))]
-    _contradiction(result)
+    result.rivals = [Rival(p, "observed") for other in others for p in _named(request.context, other, result)]
+    add_rivals(result, request.context, reply_text(capture.reply))
 
     far, small = (
         where.after >= _FAR_FROM_END,
@@ -76,6 +75,15 @@ def review(store: Store, capture: Capture, material: str, others: Sequence[str] 
     share = f"It is {where.share:.1%} of the context{_first_share(store, capture, material)}."
     result.questions["drowned"].settle("suspected" if small else "not-tested", share, "suspected" if small else None)
     return result
+
+
+def add_rivals(result: Review, context: Context, reply: str) -> None:
+    """Look for rivals in the light of a failing reply, whose values may show which passage the model believed."""
+    known = [rival.passage for rival in result.rivals]
+    found = rivals(context, result.material, result.copies, reply)
+    result.rivals = [*result.rivals, *(rival for rival in found if not any(map(rival.passage.overlaps, known)))]
+    result.questions["contradicted"] = Question("contradicted")
+    _contradiction(result)
 
 
 def _earlier(store: Store, capture: Capture) -> Iterator[tuple[str, Context]]:

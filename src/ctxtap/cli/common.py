@@ -59,3 +59,16 @@ def open_store(dumps: Path) -> "Store":
     from ctxtap.store.store import Store
 
     return Store(dumps)
+
+
+def text_or_file(value: str) -> str:
+    """`@FILE` stands for the file's text. `@@` starts a text with a real `@`."""
+    from ctxtap.store.bare import read_file
+
+    if value.startswith("@") and not value.startswith("@@"):
+        data = read_file(Path(value[1:]).expanduser())
+        try:
+            return data.decode().strip()
+        except UnicodeDecodeError:  # as Notepad used to save it
+            return data.decode("cp1252", errors="replace").strip()
+    return value.removeprefix("@")

@@ -1,25 +1,27 @@
 """Commands that explain a failure."""
 
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ctxtap.cli.common import open_store
-from ctxtap.cli.paying import Terminal, command_line, make_setup, replay_options, report
+from ctxtap.cli.common import open_store, options, text_or_file
+from ctxtap.cli.paying import Terminal, command_line, keep, make_setup, replay_options, report
+from ctxtap.context.text import printable
 
+if TYPE_CHECKING:
+    from ctxtap.experiments.arms import UnitRef
+    from ctxtap.experiments.spaces import Scope
 
-def _text_or_file(value: str) -> str:
-    """`@FILE` stands for the file's text. `@@` starts a text with a real `@`."""
-    from ctxtap.store.bare import read_file
-
-    if value.startswith("@") and not value.startswith("@@"):
-        data = read_file(Path(value[1:]).expanduser())
-        try:
-            return data.decode().strip()
-        except UnicodeDecodeError:  # as Notepad used to save it
-            return data.decode("cp1252", errors="replace").strip()
-    return value.removeprefix("@")
+_samples_option = click.option(
+    "-n",
+    "samples",
+    type=click.IntRange(2, 10_000),
+    metavar="N",
+    help="Samples an arm.  [default: 20; 2 if --deterministic]",
+)
 
 
 @click.command()
@@ -27,13 +29,7 @@ def _text_or_file(value: str) -> str:
 @click.option("--material", required=True, metavar="TEXT", help="The instruction or fact that was ignored, or @FILE.")
 @click.option("--other", multiple=True, metavar="TEXT", help="A passage that you think competes with it.")
 @click.option("--instruction", metavar="TEXT", help="What tells the model to use the material; kept when isolating.")
-@click.option(
-    "-n",
-    "samples",
-    type=click.IntRange(2, 10_000),
-    metavar="N",
-    help="Samples an arm.  [default: 20; 2 if --deterministic]",
-)
+@_samples_option
 @replay_options
 def diagnose(
     ref: str,
@@ -57,8 +53,8 @@ def diagnose(
 
     store, setup = open_store(given["dumps"]), make_setup(given)
     capture = store.resolve(ref)
-    others = [_text_or_file(text) for text in other]
-    complaint = Complaint(_text_or_file(material), others, instruction and _text_or_file(instruction), samples)
+    others = [text_or_file(text) for text in other]
+    complaint = Complaint(text_or_file(material), others, instruction and text_or_file(instruction), samples)
     result = diagnose(store, capture, complaint, setup, Terminal(given))
     name, following = _name(ref, capture.id), []
     if not setup.checks and result.verdict in ("needs-replay", "contradicted"):
@@ -81,64 +77,89 @@ def _name(ref: str, capture_id: str) -> str:
     return ref if Path(ref).exists() else capture_id
 
 
+_scope_options = options(
+    click.option("--over", multiple=True, type=click.Choice(["blocks", "instructions", "tools"]), help="Only these."),
+    click.option(
+        "--keep", multiple=True, metavar="UNIT", help="Never remove this: an id, a kind, a name, or text that it holds."
+    ),
+    click.option(
+        "--include", multiple=True, metavar="UNIT", help="Also try this part of the preamble, format or question."
+    ),
+    click.option("--filler", is_flag=True, help="Replace instructions with filler instead of deleting them."),
+    click.option("--delete", is_flag=True, help="Delete blocks instead of filling them."),
+)
+
+
+def _scope(given: dict[str, Any]) -> "Scope":
+    from ctxtap.experiments.spaces import Scope
+
+    return Scope(given["over"], given["keep"], given["include"], given["filler"], given["delete"])
+
+
 @click.command()
 @click.argument("ref")
-@click.option(
-    "-n",
-    "times",
-    type=click.IntRange(1, 100_000),
-    default=10,
-    metavar="N",
-    help="How many times.  [default: 10]",
-)
+@_samples_option
+@_scope_options
 @replay_options
-def replay(ref: str, times: int, **given: Any) -> None:
-    """Send a request again, and count how often it fails.
+def ablate(ref: str, samples: int | None, **given: Any) -> None:
+    """Measure the effect of each block.
+
+    Documents, tool results and old turns are replaced with filler of the same length, and tools are removed:
+    all at once, then each alone.
 
     \b
-      ctxtap replay last -n 20 --expect-tool escalate
+      ctxtap ablate last --expect "80 MB"
     """
-    from ctxtap.experiments.replay import replay
-    from ctxtap.views.experiments import replays
+    from ctxtap.experiments.ablate import ablate
+    from ctxtap.views.experiments import ablation
 
-    result = replay(open_store(given["dumps"]).resolve(ref), times, make_setup(given), Terminal(given))
-    report(result, replays(result), given)
-    if result.errors and result.fail_rate is None:
-        raise click.exceptions.Exit(3)
+    result = ablate(open_store(given["dumps"]).resolve(ref), _scope(given), samples, make_setup(given), Terminal(given))
+    report(result, ablation(result), given)
 
 
 @click.command()
 @click.argument("ref")
-@click.option(
-    "--over", multiple=True, type=click.Choice(["blocks", "instructions", "tools"]), help="Search only these."
-)
-@click.option(
-    "--keep",
-    multiple=True,
-    metavar="UNIT",
-    help="Never remove this: an id, a kind, a name, or text that it holds.",
-)
-@click.option(
-    "--include",
-    multiple=True,
-    metavar="UNIT",
-    help="Also search this part of the preamble, format or question.",
-)
-@click.option("--filler", is_flag=True, help="Replace instructions with filler instead of deleting them.")
+@click.option("--good", metavar="REF", help="Search the differences from this request, which passes.")
+@_scope_options
+@click.option("--controls", is_flag=True, help="Then measure how much order, position and length matter.")
+@click.option("--markdown", is_flag=True, help="Print the report as Markdown. Each run keeps it as report.md.")
 @replay_options
-def bisect(ref: str, over: Any, keep: tuple[str, ...], include: tuple[str, ...], filler: bool, **given: Any) -> None:
+def bisect(ref: str, good: str | None, controls: bool, markdown: bool, **given: Any) -> None:
     """Find the smallest cause of a failure.
 
     It searches the documents, tool results and old turns, then the instructions, and confirms what it finds
     on fresh replays of the full request.
 
     \b
-      ctxtap bisect last --expect-tool escalate --deterministic
+      ctxtap bisect last --expect-tool escalate
+      ctxtap bisect last --good last~5 --expect-tool escalate --deterministic
     """
     from ctxtap.experiments.bisect import bisect
-    from ctxtap.experiments.spaces import Scope
     from ctxtap.views.experiments import bisection
+    from ctxtap.views.markdown import bisection_report
 
-    capture = open_store(given["dumps"]).resolve(ref)
-    result = bisect(capture, Scope(over, keep, include, filler), make_setup(given), Terminal(given))
-    report(result, bisection(result), given)
+    store = open_store(given["dumps"])
+    capture, passing = store.resolve(ref), store.resolve(good) if good else None
+    result = bisect(capture, _scope(given), passing, controls, make_setup(given), Terminal(given))
+    following = [] if good or not result.fixes else _trials_of_a_fix(_name(ref, capture.id), result.fixes[0], given)
+    minimal = Path(result.minimal_request).read_text("utf-8", errors="replace") if result.minimal_request else None
+    document = bisection_report(result, minimal, following)
+    keep(result, "report.md", printable("\n".join([*document, ""])).encode())
+    report(result, document if markdown else bisection(result), given, following, listed=markdown)
+
+
+def _trials_of_a_fix(name: str, fix: "Sequence[UnitRef]", given: dict[str, Any]) -> list[tuple[str, str]]:
+    """Ids differ between captures, so the second command quotes the text."""
+    from ctxtap.context.segments import marker_length
+
+    rewrites, drops = [], []
+    for unit in fix:
+        is_block = "." not in unit.id
+        no_text = is_block and unit.kind in ("tools", "media")
+        rewrites.append(("--drop", unit.id) if no_text else ("--replace", f"{unit.id}=NEW TEXT"))
+        own_name = unit.name if is_block and unit.kind in ("tools", "retrieved") else None
+        drops.append(("--drop", own_name or " ".join(unit.text[marker_length(unit.text) :].split()[:30])))
+    return [
+        ("To test a rewrite:", command_line(["replay", name, *chain(*rewrites)], given)),
+        ("To try the fix on other inputs, name them for REF:", command_line(["replay", "REF", *chain(*drops)], given)),
+    ]

@@ -18,7 +18,8 @@ _COMMANDS = {
     "show": "inspect",
     "grep": "inspect",
     "diagnose": "experiments",
-    "replay": "experiments",
+    "replay": "replay",
+    "ablate": "experiments",
     "bisect": "experiments",
     "vocab": "capture",
 }

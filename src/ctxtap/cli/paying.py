@@ -41,25 +41,52 @@ replay_options = options(
     _many("--check", "CMD", "Gets the reply as JSON on stdin. Exit 0 passes, 1 fails, any other is an error."),
     _many("--judge", "QUESTION", "A model answers yes of a good reply."),
     click.option("--judge-model", metavar="NAME", help="The judge.  [default: the model under study]"),
-    click.option("--judge-repeats", type=click.IntRange(1), default=3, metavar="N", help="The judge's votes on each reply.  [default: 3]"),
+    click.option(
+        "--judge-repeats",
+        type=click.IntRange(1),
+        default=3,
+        metavar="N",
+        help="The judge's votes on each reply.  [default: 3]",
+    ),
     _many("--when", "REGEX", "A reply that does not match never reached the decision, and is not counted."),
     click.option("--upstream", metavar="URL", help="Where to send replays.  [default: where the capture went]"),
     click.option("--key-env", metavar="NAME", help="The variable that holds the key for --upstream."),
     _many("--header", "'NAME: VALUE'", "A header to add."),
     click.option("--model", metavar="NAME", help="Replay on another model."),
-    click.option("--deterministic", is_flag=True, help="The same request gets the same result, so one run is a verdict."),
-    click.option("--concurrency", type=click.IntRange(1, 256), default=8, metavar="N", help="Calls at a time.  [default: 8]"),
-    click.option("--timeout", type=float, callback=_positive, default=600, metavar="SECONDS", help="For one call.  [default: 600]"),
-    click.option("--max-calls", type=click.IntRange(1), default=1000, metavar="N", help="Stop after so many.  [default: 1000]"),
-    click.option("--max-cost", type=float, callback=_positive, metavar="DOLLARS", help="Stop before spending more, at list price."),
+    click.option(
+        "--deterministic", is_flag=True, help="The same request gets the same result, so one run is a verdict."
+    ),
+    click.option(
+        "--concurrency", type=click.IntRange(1, 256), default=8, metavar="N", help="Calls at a time.  [default: 8]"
+    ),
+    click.option(
+        "--timeout",
+        type=float,
+        callback=_positive,
+        default=600,
+        metavar="SECONDS",
+        help="For one call.  [default: 600]",
+    ),
+    click.option(
+        "--max-calls", type=click.IntRange(1), default=1000, metavar="N", help="Stop after so many.  [default: 1000]"
+    ),
+    click.option(
+        "--max-cost",
+        type=float,
+        callback=_positive,
+        metavar="DOLLARS",
+        help="Stop before spending more, at list price.",
+    ),
     click.option("--seed", type=click.IntRange(0, 2**53), metavar="N", help="Seeds our own choices, not the model."),
-    click.option("--allow-side-effects", is_flag=True, help="Replay even though the provider would run tools of its own."),
+    click.option(
+        "--allow-side-effects", is_flag=True, help="Replay even though the provider would run tools of its own."
+    ),
     click.option("--resume", metavar="RUN", help="Go on with a run (or `last`), paying for nothing twice."),
     click.option("--dry-run", is_flag=True, help="Show what it would cost, and send nothing."),
     click.option("-y", "--yes", is_flag=True, help="Spend without asking."),
     dumps_option,
     json_option,
-)  # fmt: skip
+)
 
 
 def make_setup(given: dict[str, Any]) -> "Setup":
@@ -165,23 +192,34 @@ class Result(Protocol):
     def receipt(self) -> "Receipt": ...
 
 
+def keep(result: Result, name: str, data: bytes) -> None:
+    """Put a file in the result's run. If that fails, the answer is paid for and is printed all the same."""
+    from ctxtap.store import files
+
+    if result.receipt.folder:
+        with suppress(OSError):
+            files.write(Path(result.receipt.folder) / name, data)
+
+
 def report(
-    result: Result, text: Sequence[str], given: dict[str, Any], following: Sequence[tuple[str, str]] = ()
+    result: Result,
+    text: Sequence[str],
+    given: dict[str, Any],
+    following: Sequence[tuple[str, str]] = (),
+    listed: bool = False,
 ) -> None:
-    """Print a result and what to run next, keep it with its run, and exit as the run ended."""
+    """Print a result and what to run next (unless `listed` in the text), and exit as the run ended."""
     from ctxtap.store import files
     from ctxtap.views.data import plain
 
     receipt = result.receipt
     data = plain(result) | {"next": [command for _, command in following]}
-    if receipt.folder:
-        with suppress(OSError):  # the answer is paid for, and is printed all the same
-            files.write(Path(receipt.folder) / "result.json", files.encode(data, indent=True))
+    keep(result, "result.json", files.encode(data, indent=True))
     if given["as_json"]:
         say_json(data)
         if receipt.stopped:
             note(f"Stopped: {receipt.stopped.message}")
     else:
-        say([*text, *(line for why, command in following for line in ("", why, f"  {command}"))])
+        say([*text, *(line for why, command in following if not listed for line in ("", why, f"  {command}"))])
     if receipt.stopped and receipt.stopped.reason != "budget":
         raise click.exceptions.Exit(3 if receipt.stopped.reason == "upstream" else 130)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import Literal
 
-from ctxtap.context.model import Block, Context, Passage
+from ctxtap.context.model import Block, Context, Kind, Passage
 from ctxtap.context.segments import Shape, segments
 
 type Part = Literal["block", "instruction", "preamble", "format", "question", "structure"]
@@ -30,6 +30,10 @@ class Unit(Passage):
 
     id: str
     part: Part
+
+    @property
+    def kind(self) -> Kind:
+        return self.block.kind
 
 
 @dataclass(slots=True)

@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 
 from ctxtap.context.model import Passage, Reply
 from ctxtap.context.units import Unit
+from ctxtap.experiments.differences import Change
 from ctxtap.replay.checks import Outcome
 from ctxtap.replay.sampler import Sample
 from ctxtap.stats.rates import Count, Interval, drop_interval, interval
 from ctxtap.wire.edits import Edit
 from ctxtap.wire.jsontext import dumps
+
+type Removable = Unit | Change
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,9 @@ class UnitRef:
     name: str | None
 
     @classmethod
-    def of(cls, unit: Passage) -> "UnitRef":
+    def of(cls, unit: Passage | Change) -> "UnitRef":
+        if isinstance(unit, Change):
+            return cls(unit.id, unit.text, unit.kind, unit.name)
         block = unit.block
         return cls(unit.id if isinstance(unit, Unit) else block.id, unit.text.strip(), block.kind, block.name)
 
@@ -56,8 +61,14 @@ class Effect:
 class Arm:
     label: str
     edits: Sequence[Edit] = ()
-    units: Sequence[Passage] = ()
+    units: Sequence[Passage | Change] = ()
+    capture: int = 0
+    """Which of the lab's captures it is a variant of."""
     samples: list[Sample] = field(default_factory=list)
+
+    @property
+    def judged(self) -> list[Sample]:
+        return [sample for sample in self.samples if sample.outcome != "error"]
 
     def tally(self, outcome: Outcome) -> int:
         return sum(sample.outcome == outcome for sample in self.samples)
@@ -98,6 +109,10 @@ class Arm:
             sample=said.most_common(1)[0][0] if said else None,
             problem=next((sample.problem for sample in reversed(self.samples) if sample.problem), None),
         )
+
+
+def pooled(label: str, arms: Sequence[Arm], units: Sequence[Passage | Change] = ()) -> Arm:
+    return Arm(label, units=units, samples=[sample for arm in arms for sample in arm.samples])
 
 
 def _said(reply: Reply) -> str:

@@ -34,7 +34,7 @@ def diagnose(store: Store, capture: Capture, complaint: Complaint, setup: Setup,
     from ctxtap.experiments.inquiry import Inquiry
     from ctxtap.experiments.lab import Lab
 
-    lab = Lab(capture, setup, "diagnose")
+    lab = Lab([capture], setup, "diagnose")
     inquiry = Inquiry(lab, seen, instruction, complaint.samples)
     with lab.running(operator, *inquiry.calls()):
         inquiry.run()

@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 
 from ctxtap.analysis.presence import Presence
-from ctxtap.analysis.review import Review
+from ctxtap.analysis.review import Review, add_rivals
 from ctxtap.context.model import Passage, Reply
+from ctxtap.context.render import reply_text
 from ctxtap.context.units import whole
 from ctxtap.errors import EditError
 from ctxtap.experiments import probes, variants
@@ -25,8 +26,8 @@ class Inquiry:
 
     def __init__(self, lab: Lab, seen: Review, instruction: Sequence[Passage], samples: int | None) -> None:
         self._lab, self._seen, self._ask = lab, seen, seen.questions
-        deterministic, request, place = lab.setup.deterministic, lab.request, seen.place
-        self._samples = samples or (DETERMINISTIC_SAMPLES if deterministic else SAMPLES)
+        self._instruction = instruction
+        self._samples = samples or (DETERMINISTIC_SAMPLES if lab.setup.deterministic else SAMPLES)
         self.verdict: Verdict = "inconclusive"
         self.reason = ""
         self.fresh: str | None = None
@@ -34,7 +35,11 @@ class Inquiry:
         self.suspects: list[Passage] = []
         self.arms: list[Arm] = []
         self.effects: list[Effect] = []
+        self._plan()
 
+    def _plan(self) -> None:
+        lab, seen, instruction = self._lab, self._seen, self._instruction
+        deterministic, request, place = lab.setup.deterministic, lab.request, seen.place
         rivals = [rival.passage for rival in seen.rivals]
         checks = lab.setup.checks
         tools = {
@@ -45,19 +50,20 @@ class Inquiry:
         spared = [*seen.copies, *rivals, *instruction]
         self._cuts = probes.fifths(request, place, spared, tools) or []
         self._fresh = self._arm("fresh conversation", probes.fresh(request, place))
-        self._neutral = self._arm("rivals neutralised", variants.filled(request, rivals) or None, rivals)
+        self._neutral = self._arm("rivals replaced by filler", variants.filled(request, rivals) or None, rivals)
+        self._removed = self._arm("rivals deleted", variants.deleted(probes.with_markers(rivals)) or None, rivals)
         self._moved = self._arm("material moved to the end", probes.moved(request, place))
         self._control = self._moved and self._arm("control: other text moved", probes.control(request, place, spared))
         self._cut = self._arm("rest cut to a fifth", variants.deleted(self._cuts[0]) if self._cuts else None)
         self._alone = self._arm("isolated", probes.isolated(request, place, instruction, tools))
-        decisive = sum(arm is not None for arm in (self._neutral, self._moved, self._cut, self._alone))
+        decisive = sum(arm is not None for arm in (self._neutral, self._removed, self._moved, self._cut, self._alone))
         self._standard, self._plain = Standard(deterministic, max(decisive, 1)), Standard(deterministic)
 
     def calls(self) -> tuple[int, int]:
         """Expected, and at most."""
         arms = (self._fresh, self._neutral, self._moved, self._control, self._cut, self._alone)
         planned = self._samples * (2 + bool(self._neutral) + sum(arm is not None for arm in arms)) + 2
-        return planned, planned + (5 * self._samples + 12 if self._cut else 0)
+        return planned, planned + 9 * self._samples + 12
 
     def run(self) -> None:
         first = self._reproduce()
@@ -66,6 +72,8 @@ class Inquiry:
         if self._never_arrives(first):
             self.verdict = "absent"
             return
+        add_rivals(self._seen, self._lab.request.context, "\n".join(map(reply_text, first.replies("fail"))))
+        self._plan()
         fresh_helps = False
         if self._neutral:
             baseline = self._round([self._fresh, self._neutral], "neutralising the rivals")
@@ -169,10 +177,11 @@ class Inquiry:
         return helps
 
     def _contradicted(self, neutral: Arm, baseline: Arm) -> bool:
-        question, shown = (
-            self._ask["contradicted"],
-            f"With the rivals neutralised it {_versus(neutral, baseline)}",
-        )
+        question = self._ask["contradicted"]
+        shown = f"With filler for the rivals it {_versus(neutral, baseline)}"
+        if self._removed and not self._standard.helps(neutral, baseline):  # filler can derail a model by itself
+            neutral, baseline = self._removed, self._round([self._removed], "deleting the rivals")
+            shown += f"; with them deleted it {_versus(neutral, baseline)}"
         if self._standard.helps(neutral, baseline):
             question.settle("yes", f"{shown}.", "confirmed")
         elif self._standard.still_fails(neutral, baseline):

@@ -1,4 +1,4 @@
-"""One capture on the bench: everything that experiments share, from the first warning to the receipt."""
+"""Captures on the bench: everything that experiments share, from the first warning to the receipt."""
 
 import random
 from collections.abc import Callable, Iterator, Sequence
@@ -27,24 +27,26 @@ _USUAL_OUTPUT, _UNSTATED_OUTPUT = 300, 4096
 
 
 class Lab:
-    def __init__(self, capture: Capture, setup: Setup, command: str, edits: bool = True) -> None:
+    def __init__(self, captures: Sequence[Capture], setup: Setup, command: str, edits: bool = True) -> None:
         """Refuses what must not be sent. `edits` says whether any arm will change the context."""
         if not setup.checks:
             raise InputError("Say what a good reply is, with a check such as --expect TEXT or --reject-tool NAME.")
-        self.capture, self.setup, self.request = capture, setup, capture.request
+        self._captures, self.setup = captures, setup
+        self.capture, self.request = captures[0], captures[0].request
         self.model = setup.model or self.request.context.model
         self.warnings: list[Notice] = []
         self.stopped: Stopped | None = None
-        self._refuse_side_effects()
-        self._target = target.resolve(capture.meta, self.request.format, setup.destination)
-        self._common = self._common_edits(edits)
+        self._target = target.resolve(self.capture.meta, self.request.format, setup.destination)
+        for capture in captures:
+            self._admit(capture)
+        self._common = [self._common_edits(capture, edits) for capture in captures]
         self._tariff = self._make_tariff()
         if setup.max_cost is not None and self._tariff.usual() is None:
             raise InputError(f"The price of {self.model!r} is unknown, so --max-cost cannot hold. Use --max-calls.")
         question = {
             "command": command,
-            "capture": capture.id,
-            "request_sha256": capture.meta["request_sha256"],
+            "captures": [capture.id for capture in captures],
+            "requests_sha256": [capture.meta["request_sha256"] for capture in captures],
             "url": self._target.url,
             "model": self.model,
             "checks": asdict(setup.checks),
@@ -55,7 +57,8 @@ class Lab:
         self.seed = self._journal.seed
         self.random = random.Random(self.seed)
         self._gate = Gate(self._tariff, setup.max_calls, setup.max_cost, setup.concurrency)
-        self._varies_seed = self.request.data.get("seed") is not None and not setup.deterministic
+        pinned = any(capture.request.data.get("seed") is not None for capture in captures)
+        self._varies_seed = pinned and not setup.deterministic
         self._sampler: Sampler | None = None
         self._progress: Callable[[str, Spend], None] = lambda *_: None
         self._sampled = False
@@ -83,7 +86,7 @@ class Lab:
                 self.stopped = why
             finally:
                 operator.finished()
-        if self.served_from_a_cache:
+        if self._sampler.served_from_a_cache:
             self.warn(
                 "cached-response",
                 "The same response id came back twice, so a gateway is answering from its cache and repeats are copies. Turn its cache off.",
@@ -111,13 +114,13 @@ class Lab:
             warnings=list(self.warnings),
         )
 
-    def body(self, edits: Sequence[Edit]) -> bytes:
-        return apply(self.request, [*self._common, *edits])
+    def body(self, edits: Sequence[Edit], capture: int = 0) -> bytes:
+        return apply(self._captures[capture].request, [*self._common[capture], *edits])
 
     def sample(self, arms: Sequence[Arm], doing: str) -> list[Sample]:
         """One fresh sample for each entry, sent in random order and returned in the order given."""
         assert self._sampler, "sampling needs Lab.running"
-        trials = {arm: Trial(arm.label, self.body(arm.edits)) for arm in dict.fromkeys(arms)}
+        trials = {arm: Trial(arm.label, self.body(arm.edits, arm.capture)) for arm in dict.fromkeys(arms)}
         order = self.random.sample(range(len(arms)), len(arms))
         samples: dict[int, Sample] = {}
 
@@ -143,8 +146,9 @@ class Lab:
         return self.setup.max_calls - self._gate.spend.calls
 
     @property
-    def served_from_a_cache(self) -> bool:
-        return bool(self._sampler and self._sampler.served_from_a_cache)
+    def repeats_are_copies(self) -> bool:
+        """Whether a response cache has spoilt the statistics. A deterministic run has none to spoil."""
+        return not self.setup.deterministic and bool(self._sampler and self._sampler.served_from_a_cache)
 
     def interrupt(self) -> None:
         """Send nothing more. Called twice, stop waiting for the replies that are already paid for."""
@@ -174,23 +178,30 @@ class Lab:
             warnings=self.warnings,
         )
 
-    def _refuse_side_effects(self) -> None:
-        effects = self.request.format.side_effects(self.request.data)
+    def _admit(self, capture: Capture) -> None:
+        request = capture.request
+        url = target.resolve(capture.meta, request.format, self.setup.destination).url
+        if (url, self.setup.model or request.context.model) != (self._target.url, self.model):
+            raise InputError(
+                f"{capture.id} and {self.capture.id} go to different models or addresses. "
+                "Replay them apart, or give --model and --upstream."
+            )
+        effects = request.format.side_effects(request.data)
         if effects and not self.setup.allow_side_effects:
             raise InputError(
                 f"Every replay would make the provider act again, through {', '.join(effects)}. "
                 "If that is safe, add --allow-side-effects."
             )
 
-    def _common_edits(self, edits: bool) -> list[Edit]:
+    def _common_edits(self, capture: Capture, edits: bool) -> list[Edit]:
         """What every arm has, the baseline too."""
         common: list[Edit] = []
         if self.setup.model:
-            if "model" not in self.request.data and self.capture.meta["path"]:
+            if "model" not in capture.request.data and capture.meta["path"]:
                 raise InputError("This request names its model in the URL, so --model cannot change it.")
             common.append(Put(("model",), self.setup.model))
-        thinking = self.request.context.of_kind("thinking")
-        if edits and thinking and self.request.format.binds_thinking(self.model or ""):
+        thinking = capture.request.context.of_kind("thinking")
+        if edits and thinking and capture.request.format.binds_thinking(self.model or ""):
             common += map(Drop, thinking)
             self.warn(
                 "thinking-removed",
@@ -199,7 +210,9 @@ class Lab:
         return common
 
     def _make_tariff(self) -> Tariff:
-        context, usage = self.request.context, self.capture.reply.usage
+        """Priced by the longest capture."""
+        longest = max(self._captures, key=lambda capture: capture.request.context.total)
+        context, usage = longest.request.context, longest.reply.usage
         output = usage.output or min(context.reserved or _USUAL_OUTPUT, _USUAL_OUTPUT)
         return Tariff(
             self.model,

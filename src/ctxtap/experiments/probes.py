@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby, pairwise
 
 from ctxtap.context.model import Block, Context, Passage
+from ctxtap.context.segments import marker_length
 from ctxtap.context.units import all_units, units_of, whole
 from ctxtap.experiments import variants
 from ctxtap.wire.edits import Drop, Edit, Rewrite
@@ -61,14 +62,18 @@ def moved(request: Request, material: Place) -> list[Edit] | None:
     between[0] = between[0][last.end : last.block.content[1]]
     if not any(re.search(r"\w", text) for text in between):
         return None
-    return variants.moved_to_end(request, _with_markers(material))
+    return variants.moved_to_end(request, with_markers(material))
 
 
-def _with_markers(material: Place) -> Place:
+def with_markers(passages: Place) -> Place:
     """A rule takes its number along."""
-    units = [unit for passage in material for unit in units_of(passage.block) if unit.overlaps(passage)]
-    snug = len(units) == 1 and len(units[0].text.strip()) - len(material[0].text) <= 10
-    return units if snug and len(material) == 1 else material
+
+    def widened(passage: Passage) -> Passage:
+        units = [unit for unit in units_of(passage.block) if unit.overlaps(passage)]
+        snug = len(units) == 1 and len(units[0].text[marker_length(units[0].text) :].strip()) <= len(passage.text) + 1
+        return units[0] if snug else passage
+
+    return [widened(passage) for passage in passages]
 
 
 def control(request: Request, material: Place, spared: Place) -> list[Edit]:

@@ -1,38 +1,86 @@
-"""`ctxtap replay`: how often a request fails."""
+"""`ctxtap replay`: how often a request fails, and whether an edit helps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
-from ctxtap.experiments.arms import Arm, ArmResult
+from ctxtap.analysis.references import dangling
+from ctxtap.errors import InputError
+from ctxtap.experiments.arms import Arm, ArmResult, Effect, pooled
+from ctxtap.experiments.comparing import Standard
 from ctxtap.experiments.lab import Lab
 from ctxtap.experiments.setup import Operator, Receipt, Setup
+from ctxtap.experiments.tweaks import Tweaks, edits_for
 from ctxtap.stats.rates import Interval
 from ctxtap.store.capture import Capture
+
+type Comparison = Literal["helps", "harms", "no-difference-shown"]
 
 
 @dataclass(frozen=True)
 class Replays:
+    """The counts are of the edited request when there are edits, summed over the captures."""
+
     pass_: int
     fail: int
     errors: int
     not_applicable: int
+    invalid: int
     fail_rate: float | None
     interval: Interval
+    baseline: ArmResult | None
+    effect: Effect | None
+    comparison: Comparison | None
     arms: list[ArmResult]
     receipt: Receipt
 
 
-def replay(capture: Capture, times: int, setup: Setup, operator: Operator) -> Replays:
-    lab, arm = Lab(capture, setup, "replay", edits=False), Arm("as captured")
-    with lab.running(operator, times, times):
-        lab.measure([arm], times, "replaying")
-    rate = arm.result()
+def replay(
+    captures: Sequence[Capture], times: int, tweaks: Tweaks, compare: bool, setup: Setup, operator: Operator
+) -> Replays:
+    lab = Lab(captures, setup, "replay", edits=tweaks.change_context)
+    tested, baselines = list[Arm](), list[Arm]()
+    for number, capture in enumerate(captures):
+        prefix = f"{capture.id} " if len(captures) > 1 else ""
+        try:
+            edits, removed = edits_for(capture.request, tweaks)
+            if tweaks and lab.body(edits, number) == lab.body((), number):
+                lab.warn("no-change", f"The edits leave {capture.id} as it was.")
+        except InputError as error:
+            raise InputError(f"{prefix and f'{capture.id}: '}{error}") from None
+        for notice in dangling(capture.request.context, removed):
+            lab.warn(notice.code, notice.message)
+        tested.append(Arm(prefix + ("edited" if tweaks else "as captured"), edits, removed, number))
+        baselines += [Arm(f"{prefix}baseline", capture=number)] if tweaks and compare else []
+    arms = [arm for pair in zip(baselines or tested, tested, strict=True) for arm in dict.fromkeys(pair)]
+    with lab.running(operator, times * len(arms), times * len(arms)):
+        lab.measure(arms, times, "replaying")
+    total, baseline = pooled("edited", tested), pooled("baseline", baselines)
+    rate, standard = total.result(), Standard(setup.deterministic, comparisons=2)
+    comparison: Comparison = "no-difference-shown"
+    if _shown(standard, tested, baselines):
+        comparison = "helps"
+    elif _shown(standard, baselines, tested):
+        comparison = "harms"
     return Replays(
-        rate.pass_,
-        rate.fail,
-        rate.errors,
-        rate.not_applicable,
-        rate.fail_rate,
-        rate.interval,
-        [rate],
-        lab.receipt(),
+        pass_=rate.pass_,
+        fail=rate.fail,
+        errors=rate.errors,
+        not_applicable=rate.not_applicable,
+        invalid=rate.invalid,
+        fail_rate=rate.fail_rate,
+        interval=rate.interval,
+        baseline=baseline.result() if baselines else None,
+        effect=total.effect(baseline),
+        comparison=comparison if baselines else None,
+        arms=[arm.result() for arm in arms],
+        receipt=lab.receipt(),
     )
+
+
+def _shown(standard: Standard, better: Sequence[Arm], worse: Sequence[Arm]) -> bool:
+    """Deterministic inputs may differ among themselves: some must be cured, and none made worse."""
+    if standard.deterministic and better and worse:
+        pairs = list(zip(better, worse, strict=True))
+        return any(standard.helps(*pair) for pair in pairs) and not any(standard.helps(b, a) for a, b in pairs)
+    return standard.helps(pooled("", better), pooled("", worse))

@@ -1,8 +1,8 @@
 """What a search may remove, and how."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ctxtap import settings
@@ -11,16 +11,17 @@ from ctxtap.context.model import Context, Passage
 from ctxtap.context.text import clip
 from ctxtap.context.units import Unit, all_units, units_of, whole
 from ctxtap.errors import InputError, LimitError
-from ctxtap.experiments import variants
+from ctxtap.experiments import probes, variants
+from ctxtap.experiments.arms import Removable
+from ctxtap.experiments.differences import Change, differences
 from ctxtap.replay.checks import Checks
 from ctxtap.wire.edits import Edit
 from ctxtap.wire.formats import Request
 
-type Level = Literal["blocks", "instructions", "tools"]
-type Way = Literal["fill", "delete"]
+type Level = Literal["blocks", "instructions", "tools", "units", "differences"]
 
 _ID = re.compile(r"b(\d{1,9})(?:\.\d+)?")
-_LONG_ARGUMENTS = 80
+_LONG_ARGUMENTS, _LONG_REQUEST = 80, 4000
 
 
 @dataclass(frozen=True)
@@ -31,37 +32,72 @@ class Scope:
     keep: Sequence[str] = ()
     include: Sequence[str] = ()
     filler: bool = False
+    """Fill instructions, which are usually deleted."""
+    delete: bool = False
+    """Delete blocks, which are usually filled."""
 
 
 @dataclass(frozen=True, eq=False)
 class Space:
     level: Level
-    way: Way
-    units: Sequence[Unit]
+    units: Sequence[Removable]
+    filled: frozenset[str] = frozenset()
+    """The ids of the units that are replaced by filler. The rest are deleted, or undone."""
+    shortcut: Sequence[Edit] = ()
+    """What makes the request cheaper while searching."""
 
-    def without(self, request: Request, removed: Iterable[Passage]) -> list[Edit]:
-        return variants.filled(request, removed) if self.way == "fill" else variants.deleted(removed)
+    def without(self, request: Request, removed: Sequence[Removable]) -> list[Edit]:
+        units = [unit for unit in removed if isinstance(unit, Unit)]
+        return [
+            *variants.filled(request, [unit for unit in units if unit.id in self.filled]),
+            *variants.deleted(unit for unit in units if unit.id not in self.filled),
+            *(patch for change in removed if isinstance(change, Change) for patch in change.undo),
+        ]
+
+    def verb(self, unit: Removable) -> str:
+        return "undone" if isinstance(unit, Change) else "filled" if unit.id in self.filled else "deleted"
 
     def other_way(self) -> "Space":
-        return Space(self.level, "delete" if self.way == "fill" else "fill", self.units)
+        return Space(self.level, self.units, _ids(self.units) - self.filled)
 
 
-def select(context: Context, selector: str) -> list[Passage]:
-    """The blocks or units that a selector names: an id, a kind, a block's name, or text that they hold."""
+def _ids(units: Sequence[Removable]) -> frozenset[str]:
+    return frozenset(unit.id for unit in units)
+
+
+def joined(parts: Sequence[Space]) -> Space:
+    if len(parts) == 1:
+        return parts[0]
+    units = [unit for part in parts for unit in part.units]
+    return _within_limit(Space("units", units, frozenset().union(*(part.filled for part in parts))))
+
+
+def _within_limit(space: Space) -> Space:
+    if len(space.units) > settings.UNITS.value:
+        what = f"A search over {len(space.units):,} {space.level}"
+        raise LimitError(f"{settings.UNITS.exceeded(what)} Or narrow it with --over and --keep.")
+    return space
+
+
+def named(context: Context, selector: str) -> list[Passage]:
+    """The blocks or units that an id, a kind or a block's name stands for."""
     if match := _ID.fullmatch(selector):
         if int(match[1]) < len(context.blocks):
             block = context.blocks[int(match[1])]
-            if named := [unit for unit in (whole(block), *units_of(block)) if unit.id == selector]:
-                return [*named]
+            if found := [unit for unit in (whole(block), *units_of(block)) if unit.id == selector]:
+                return [*found]
         raise InputError(f"This request has no {selector}. `ctxtap show REF --units` lists the ids.")
-    if named := [whole(block) for block in context.blocks if selector in (block.kind, block.name)]:
-        return [*named]
+    return [whole(block) for block in context.blocks if selector in (block.kind, block.name)]
+
+
+def select(context: Context, selector: str) -> list[Passage]:
+    """What a selector names, or else the units that hold it as text."""
+    if found := named(context, selector):
+        return found
     passages = [passage for place in occurrences(context, selector) for passage in place]
     holders = [unit for passage in passages for unit in units_of(passage.block) if unit.overlaps(passage)]
     if not holders:
-        raise InputError(
-            f"{clip(selector)!r} is no id, kind, name or text in this request. See `ctxtap show REF --units`."
-        )
+        raise InputError(f"{clip(selector)!r} is no id, kind, name or text in this request. See `ctxtap show --units`.")
     return list({unit.id: unit for unit in holders}.values())
 
 
@@ -84,19 +120,16 @@ def spaces(request: Request, scope: Scope, checks: Checks) -> dict[Level, Space]
         or (any(map(unit.overlaps, asked)) and variants.editable(unit))
     ]
     tools = [whole(block) for block in context.of_kind("tools") if block.name not in needed]
-    candidates: list[tuple[Level, Way, list[Unit]]] = [
-        ("blocks", "fill", data),
-        ("instructions", "fill" if scope.filler else "delete", rules),
-        ("tools", "delete", tools),
+    candidates: list[tuple[Level, bool, list[Unit]]] = [
+        ("blocks", not scope.delete, data),
+        ("instructions", scope.filler, rules),
+        ("tools", False, tools),
     ]
     found: dict[Level, Space] = {}
-    for level, way, units in candidates:
+    for level, fill, units in candidates:
         free = [unit for unit in units if not any(map(unit.overlaps, kept))]
         if free and (level in scope.over or not scope.over):
-            if len(free) > settings.UNITS.value:
-                what = f"A search over {len(free):,} {level}"
-                raise LimitError(f"{settings.UNITS.exceeded(what)} Or narrow it with --over and --keep.")
-            found[level] = Space(level, way, free)
+            found[level] = _within_limit(Space(level, free, _ids(free if fill else ())))
     if not found:
         raise InputError(
             "There is nothing to search: the task preamble, the output format and the question stay unless "
@@ -105,10 +138,41 @@ def spaces(request: Request, scope: Scope, checks: Checks) -> dict[Level, Space]
     return found
 
 
-def inside(space: Space, blocks: Sequence[Unit], fewest: int = 6) -> Space | None:
-    """The culprit blocks with the large ones broken into their units, if any is large."""
-    units: list[Unit] = []
-    for block in blocks:
-        parts = [unit for unit in units_of(block.block) if unit.part == "instruction"]
-        units += parts if len(parts) >= fewest else [block]
-    return Space("instructions", space.way, units) if len(blocks) < len(units) <= settings.UNITS.value else None
+def between(bad: Request, good: Request, scope: Scope) -> dict[Level, Space]:
+    """The differences between two requests. `--keep` names one by its id, its field, or text that it holds."""
+    if scope.over or scope.include or scope.filler or scope.delete:
+        raise InputError("--good searches the differences, so --over, --include, --filler and --delete do not apply.")
+    changes = differences(bad, good)
+    for selector in scope.keep:
+        left = [c for c in changes if selector not in (c.id, c.kind, c.name) and selector not in c.text]
+        if len(left) == len(changes):
+            raise InputError(f"--keep {clip(selector)!r} names none of the differences.")
+        changes = left
+    if not changes:
+        raise InputError("The two requests say the same, so chance or the upstream made the difference. Try `replay`.")
+    return {"differences": _within_limit(Space("differences", changes))}
+
+
+def shortened(request: Request, levels: dict[Level, Space]) -> Space | None:
+    """The instructions of a long request, with its documents and old turns gone, if that at least halves it."""
+    rules, blocks = levels.get("instructions"), levels.get("blocks")
+    if not rules or not blocks or request.context.total < _LONG_REQUEST:
+        return None
+    old = {block.id for block in probes.old_blocks(request.context)}
+    gone = [unit for unit in blocks.units if isinstance(unit, Unit) and (unit.id in old or unit.kind == "retrieved")]
+    if 2 * sum(unit.block.tokens for unit in gone) < request.context.total:
+        return None
+    return replace(rules, shortcut=variants.deleted(gone))
+
+
+def inside(space: Space, culprits: Sequence[Removable], fewest: int = 6) -> Space | None:
+    """The culprits with their large blocks broken into units, if any is large."""
+    units: list[Removable] = []
+    filled: frozenset[str] = frozenset()
+    for culprit in culprits:
+        inner = units_of(culprit.block) if isinstance(culprit, Unit) and culprit.part == "block" else []
+        parts: Sequence[Removable] = [unit for unit in inner if unit.part == "instruction"]
+        parts = parts if len(parts) >= fewest else [culprit]
+        units += parts
+        filled |= _ids(parts if culprit.id in space.filled else ())
+    return Space("instructions", units, filled) if len(culprits) < len(units) <= settings.UNITS.value else None

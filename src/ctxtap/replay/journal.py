@@ -77,7 +77,7 @@ class Journal:
             raise InputError(f"Cannot resume {self.id}: {error.strerror}. Start a new run.") from None
         if header.get("format_version") != FORMAT_VERSION:
             raise InputError(f"Run {self.id} has format version {header.get('format_version')}. Upgrade ctxtap.")
-        if changed := [key for key, value in question.items() if header.get(key) != value and key != "capture"]:
+        if changed := [key for key, value in question.items() if header.get(key) != value and key != "captures"]:
             raise InputError(
                 f"Run {self.id} differs in its {changed[0].replace('_sha256', '')}, so its samples do not apply. "
                 f"Repeat its command ({self.folder / 'run.json'} has the details), or start without --resume."

@@ -51,6 +51,7 @@ class Sampler:
         self._caller, self._gate, self._checks, self._judge = caller, gate, checks, judge
         self._baseline, self._concurrency, self._vary_seed = baseline, concurrency, vary_seed
         self._repeats: Counter[str] = Counter()
+        self._spare: dict[str, list[str]] = {}
         self._refused: dict[str, Sample] = {}
         self._bodies_by_id: dict[str, Counter[str]] = {}
         self._errors = 0
@@ -69,8 +70,7 @@ class Sampler:
         """Sample each trial once, in order. Raises Stopped if the run ends first."""
         jobs, left = [], len(trials)
         for number, trial in enumerate(trials):
-            jobs.append((number, trial, f"{trial.digest}:{self._repeats[trial.digest]}"))
-            self._repeats[trial.digest] += 1
+            jobs.append((number, trial, self._key(trial)))
         jobs.reverse()
         crashes: list[BaseException] = []
 
@@ -84,6 +84,8 @@ class Sampler:
                         number, trial, key = jobs.pop()
                     sample = self._sample(trial, key)
                     with self._lock:
+                        if sample.outcome == "error":
+                            self._spare.setdefault(trial.digest, []).append(key)
                         self._watch(trial, sample)
                         on_sample(number, sample)
                         left -= 1
@@ -103,6 +105,13 @@ class Sampler:
             raise crashes[0]
         if self._gate.stopped and (left or self._gate.stopped.reason != "budget"):
             raise self._gate.stopped
+
+    def _key(self, trial: Trial) -> str:
+        """A sample that ended in an error gives its key back, so that errors do not change what a key means."""
+        if spare := self._spare.get(trial.digest):
+            return spare.pop(spare.index(min(spare)))
+        self._repeats[trial.digest] += 1
+        return f"{trial.digest}:{self._repeats[trial.digest] - 1}"
 
     def _sample(self, trial: Trial, key: str) -> Sample:
         if trial.digest in self._refused:

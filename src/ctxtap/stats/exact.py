@@ -1,10 +1,11 @@
 """The search for a deterministic failure, where one run is a verdict."""
 
+import copy
 import random
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
-from ctxtap.stats.subsets import Finding, Oracle, Subset, fixes_for, minimal
+from ctxtap.stats.subsets import Finding, Oracle, Subset, as_much, fixes_for, minimal
 
 _NONE: Subset = frozenset()
 _LARGEST_CAUSE, _MOST_CAUSES, _MOST_FIXES = 5, 12, 18
@@ -52,17 +53,23 @@ class ExactSearch:
         self._sizes, self._ask, self._rng, self._answer = sizes, ask, rng, answer
         self._all = frozenset(range(len(sizes)))
         self._seen: dict[Subset, bool | None] = {self._all: True}
+        self._pairs = False
 
     def clears(self) -> bool:
         """Whether the failure goes when all the units do, or all but those that hold the answer."""
         return self._passes(_NONE) or self._passes(self._answer)
 
-    def run(self, pairs: bool = False) -> Finding:
-        """May be run again with `pairs`, and pays for nothing twice."""
+    def by_pairs(self) -> "ExactSearch":
+        """A search that also tries leaving out pairs. It shares this one's runs, and pays for none again."""
+        wider = copy.copy(self)
+        wider._pairs = True
+        return wider
+
+    def run(self) -> Finding:
         finding = self.finding = Finding()
         known: list[Subset] = []
         if not self._passes(_NONE):
-            cure = next((removal for removal in self._removals(pairs) if self._cures(removal)), None)
+            cure = next((removal for removal in self._removals() if self._cures(removal)), None)
             if cure is None:
                 finding.status = "nothing"
                 return finding
@@ -99,7 +106,7 @@ class ExactSearch:
     def _cures(self, removal: Subset) -> bool:
         return self._passes(self._all - removal)
 
-    def _removals(self, pairs: bool) -> Iterator[Subset]:
+    def _removals(self) -> Iterator[Subset]:
         """Where to look for any passing arm when even the empty set fails."""
         units = sorted(self._all)
         yield self._all - self._answer
@@ -108,7 +115,7 @@ class ExactSearch:
                 cuts = [len(units) * number // parts for number in range(parts + 1)]
                 yield from (frozenset(units[cuts[n] : cuts[n + 1]]) for n in range(parts))
         yield from (frozenset({unit}) for unit in units)
-        if pairs:
+        if self._pairs:
             yield from map(frozenset, combinations(units, 2))
 
     def _causes(self, finding: Finding, first: Subset) -> list[Subset]:
@@ -139,12 +146,12 @@ class ExactSearch:
             finding.causes, finding.required = [], _NONE
         others = sorted(self._all - finding.suspects - finding.required)
         whole_set = not others and len(self._all - finding.required) > 2 and finding.causes == [finding.suspects]
-        wanted = sum(self._sizes[unit] for unit in fix)
         pool = others if len(others) >= len(fix) or finding.causes else sorted(self._all - finding.required)
-        controls = {self._as_much(pool, len(fix), wanted) for _ in range(_CONTROLS)} - {_NONE, fix}
-        if (whole_set and len(fix) == 1 and len(finding.fixes) > 3) or 2 * sum(map(self._cures, controls)) > len(
-            controls
-        ):
+        # With no cause to back it, a fix faces more controls, and must beat every one.
+        tries = _CONTROLS if finding.causes else 2 * _CONTROLS
+        controls = {as_much(fix, frozenset(pool), self._sizes, self._rng) for _ in range(tries)} - {_NONE, fix}
+        cured, allowed = sum(map(self._cures, sorted(controls, key=sorted))), len(controls) // 2 * bool(finding.causes)
+        if cured > allowed or (whole_set and len(fix) == 1 and len(finding.fixes) > 3):
             finding.status = "length" if len(fix) > 2 else "brittle"
             return False
         nudges = self._rng.sample(others, min(_NUDGES, len(others)))
@@ -152,14 +159,6 @@ class ExactSearch:
         if undone >= 2 and 2 * undone >= len(nudges):
             finding.fragile, finding.causes, finding.required = True, [], _NONE
         return True
-
-    def _as_much(self, pool: list[int], count: int, size: int) -> Subset:
-        chosen: set[int] = set()
-        for unit in self._rng.sample(pool, len(pool)):
-            if len(chosen) >= count and sum(self._sizes[other] for other in chosen) >= 0.75 * size:
-                break
-            chosen.add(unit)
-        return frozenset(chosen)
 
     def _confirm(self, finding: Finding) -> None:
         """The baseline and each fix twice more, the other arms once. A changed result undoes it all."""

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from ctxtap.context.text import clip, plural
-from ctxtap.experiments.arms import ArmResult, UnitRef
+from ctxtap.experiments.ablate import Ablation
+from ctxtap.experiments.arms import ArmResult, Effect, UnitRef
 from ctxtap.experiments.bisect import Bisection
 from ctxtap.experiments.replay import Replays
 from ctxtap.experiments.setup import Estimate, Receipt
@@ -34,12 +35,40 @@ def estimate(plan: Estimate) -> list[str]:
 
 
 def replays(result: Replays) -> list[str]:
-    runs = result.pass_ + result.fail
+    runs, baseline = result.pass_ + result.fail, result.baseline
     headline = "No reply could be judged."
     if result.fail_rate is not None:
         rate = f"{result.fail_rate:.0%}, 95% interval {percents(result.interval)}"
-        headline = f"It failed {result.fail} of {plural(runs, 'time')}: {rate}."
-    return [headline, *arm_table(result.arms), *receipt(result.receipt)]
+        headline = f"{'Edited, it' if baseline else 'It'} failed {result.fail} of {plural(runs, 'time')}: {rate}."
+    if baseline and result.effect:
+        verdict = {"helps": "The edit helps", "harms": "The edit harms"}.get(
+            result.comparison or "", "No difference is shown"
+        )
+        headline += f" Unedited, {baseline.fail} of {baseline.fail + baseline.pass_}. {verdict}"
+        headline += "." if result.receipt.deterministic else f"{effect_words(result.effect, ': ')}."
+    return [*wrapped(headline), *arm_table(result.arms), *receipt(result.receipt)]
+
+
+def effect_words(effect: Effect | None, lead: str = "") -> str:
+    if effect is None:
+        return ""
+    low, high = (round(-100 * bound) for bound in reversed(effect.interval))
+    return f"{lead}{round(-100 * effect.drop):+d} points of failure rate (95% interval {low:+d} to {high:+d})"
+
+
+def ablation(result: Ablation) -> list[str]:
+    lines = _units("It fails less without", result.helps) + _units("It fails more without", result.harms)
+    lines = lines[1:] or wrapped(
+        "No single removal is shown to matter. `ctxtap bisect` also finds units that act together."
+    )
+    effects = {effect.arm: effect for effect in result.effects}
+    rows = []
+    for arm in result.arms:
+        change = f"{round(-100 * effects[arm.label].drop):+d}" if arm.label in effects else ""
+        text = arm.units[0].name or arm.units[0].text if len(arm.units) == 1 else ""
+        rows.append([arm.label, f"{arm.fail}/{arm.fail + arm.pass_}", percents(arm.interval), change, text, arm.sample])
+    header = ["arm", ">fails", ">95% interval", ">points", "unit", "usual reply"]
+    return [*lines, "", *table(header, rows, 2), *_left_out(result.arms), *receipt(result.receipt)]
 
 
 def diagnosis(result: Diagnosis) -> list[str]:
@@ -52,9 +81,7 @@ def diagnosis(result: Diagnosis) -> list[str]:
     lines += arm_table(result.arms)
     if effects := [effect for effect in result.effects if effect.interval[0] > 0]:
         lines.append("")
-        for effect in effects:
-            low, high = (round(100 * bound) for bound in effect.interval)
-            lines.append(f"{effect.arm}: {100 * effect.drop:.0f} points fewer failures (95% interval {low} to {high})")
+        lines += [effect_words(effect, f"{effect.arm}: ") for effect in effects]
     lines += _units("The first suspects are earlier replies that fail the same check", result.suspects)
     if result.fix:
         lines += ["", *wrapped(result.fix, "Fix: ")]
@@ -72,8 +99,14 @@ def bisection(result: Bisection) -> list[str]:
         choices = (" and ".join(unit.id for unit in fix) for fix in result.fixes)
         lines += ["", *wrapped(f"remove or rewrite {', or '.join(choices)}.", "Fix: ")]
     lines += _units("Required for the wanted behaviour, so keep", result.required)
+    lines += _units("Hides part of the failure, so removing it would harm", result.suppressors)
     lines += _units("Suspects, not confirmed", result.suspects)
+    if result.calls_needed:
+        lines += ["", f"It may take roughly {plural(result.calls_needed, 'more call')}."]
     lines += arm_table(result.arms)
+    if result.controls:
+        rows = ([c.name, f"{c.arm.fail}/{c.arm.fail + c.arm.pass_}", effect_words(c.effect)] for c in result.controls)
+        lines += ["", *table(["control", ">fails", "effect"], rows)]
     if result.outcome == "confirmed":
         lines += ["", "This holds for this input and this model."]
     return lines + _minimal(result.minimal_request, "Smallest failing request") + receipt(result.receipt)
@@ -85,6 +118,11 @@ def arm_table(arms: Sequence[ArmResult]) -> list[str]:
         for arm in arms
     ]
     lines = ["", *table(["arm", ">fails", ">95% interval", "usual reply"], rows)] if rows else []
+    return lines + _left_out(arms)
+
+
+def _left_out(arms: Sequence[ArmResult]) -> list[str]:
+    lines = []
     for arm in arms:
         counts = (
             (arm.errors, "ended in errors"),
@@ -106,14 +144,18 @@ def receipt(paid: Receipt) -> list[str]:
         lines += wrapped(notice.message, "Note: ")
     if paid.run is None:
         return [*lines, "Offline: nothing was sent."]
+    if paid.stopped:
+        lines += wrapped(f"{paid.stopped.message} To go on, repeat the command with --resume {paid.run}", "Stopped: ")
+    return lines + wrapped(f"{spending(paid)}. Fresh replays on {paid.model}; run {paid.run}.", "Spent: ")
+
+
+def spending(paid: Receipt) -> str:
     spent = paid.spent
     parts = [plural(spent.calls, "call") + (f" ({spent.retries} of them retries)" if spent.retries else "")]
     parts += [f"{spent.reused:,} reused from the journal"] if spent.reused else []
     parts += [f"{spent.input_tokens:,} tokens in, {spent.output_tokens:,} out"] if spent.input_tokens else []
     parts += [] if spent.cost is None else [f"{dollars(spent.cost)} at list price"]
-    if paid.stopped:
-        lines += wrapped(f"{paid.stopped.message} To go on, repeat the command with --resume {paid.run}", "Stopped: ")
-    return lines + wrapped(f"{', '.join(parts)}. Fresh replays on {paid.model}; run {paid.run}.", "Spent: ")
+    return ", ".join(parts)
 
 
 def _units(title: str, units: Sequence[UnitRef]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ctxtap.context.model import Anchor, Block, JsonPath, Passage
 from ctxtap.errors import EditError
-from ctxtap.wire.formats import Request, parse
+from ctxtap.wire.formats import Request
 from ctxtap.wire.jsontext import dumps, loads
 from ctxtap.wire.patch import Add, Document, Patch, Put, Remove, Splice
 
@@ -30,7 +30,7 @@ class Drop:
     block: Block
 
 
-type Edit = Rewrite | Drop | Put | Remove | Add
+type Edit = Rewrite | Drop | Patch
 
 
 def apply(request: Request, edits: Iterable[Edit]) -> bytes:
@@ -41,7 +41,7 @@ def apply(request: Request, edits: Iterable[Edit]) -> bytes:
     dropped = _with_partners(request, [edit.block for edit in edits if isinstance(edit, Drop)])
     rewrites = [edit for edit in edits if isinstance(edit, Rewrite)]
     rewrites += [Rewrite(Passage(block, 0, len(block.text)), "") for block in dropped if block.node is None]
-    patches: list[Patch] = [edit for edit in edits if isinstance(edit, Put | Remove | Add)]
+    patches: list[Patch] = [edit for edit in edits if not isinstance(edit, Rewrite | Drop)]
     removed = {block.node for block in dropped if block.node is not None}
     for anchor, splices in _splices(rewrites):
         value = _spliced(_lookup(request.data, anchor.path), splices)
@@ -57,12 +57,6 @@ def apply(request: Request, edits: Iterable[Edit]) -> bytes:
     patches += _mend_messages(request, removed)
     patches += _mend_tools(request, dropped)
     return request.document.patched(patches)
-
-
-def edited(request: Request, edits: Iterable[Edit]) -> Request:
-    """The edited request, parsed afresh. Its block ids are its own."""
-    body = apply(request, edits)
-    return request if body == request.body else parse(body, format=request.format)
 
 
 def with_field(body: bytes, name: str, value: Any) -> bytes:

@@ -1,0 +1,65 @@
+"""`ctxtap ablate`: the effect of each block, on a fixed number of samples."""
+
+from dataclasses import dataclass, replace
+
+from ctxtap.experiments.arms import Arm, ArmResult, Effect, UnitRef
+from ctxtap.experiments.bench import Bench
+from ctxtap.experiments.comparing import Standard
+from ctxtap.experiments.lab import Lab
+from ctxtap.experiments.setup import Operator, Receipt, Setup
+from ctxtap.experiments.spaces import Scope, Space, joined, spaces
+from ctxtap.store.capture import Capture
+
+SAMPLES, DETERMINISTIC_SAMPLES = 20, 2
+
+
+@dataclass(frozen=True)
+class Ablation:
+    arms: list[ArmResult]
+    """The baseline, all the units at once, each unit, and then the cross-checks."""
+    effects: list[Effect]
+    helps: list[UnitRef]
+    """Units without which it fails less, allowing for the number tried."""
+    harms: list[UnitRef]
+    receipt: Receipt
+
+
+def ablate(capture: Capture, scope: Scope, samples: int | None, setup: Setup, operator: Operator) -> Ablation:
+    lab = Lab([capture], setup, "ablate")
+    samples = samples or (DETERMINISTIC_SAMPLES if setup.deterministic else SAMPLES)
+    bench = Bench(lab, _space(lab, scope))
+    singles = {unit: bench.arm(bench.everything - {unit}, "confirm") for unit in sorted(bench.everything)}
+    baseline = bench.arm(bench.everything, "confirm")
+    arms = [arm for arm in dict.fromkeys([bench.arm(frozenset(), "confirm"), *singles.values()]) if bench.can_send(arm)]
+    standard, checks = Standard(setup.deterministic, 2 * len(singles)), list[Arm]()
+    with lab.running(operator, samples * (len(arms) + 1), samples * (len(arms) + 5)):
+        for _ in range(samples):  # round by round, so that a spent budget leaves every arm with samples
+            lab.sample([baseline, *arms], f"ablating {len(singles)} units")
+        cures = [unit for unit, arm in singles.items() if standard.helps(arm, baseline)]
+        _check_other_way(bench, cures[:3], samples, checks)
+    return Ablation(
+        arms=[arm.result() for arm in (baseline, *arms, *checks) if arm.samples],
+        effects=[effect for arm in arms if (effect := arm.effect(baseline))],
+        helps=[UnitRef.of(arm.units[0]) for arm in singles.values() if standard.helps(arm, baseline)],
+        harms=[UnitRef.of(arm.units[0]) for arm in singles.values() if standard.helps(baseline, arm)],
+        receipt=lab.receipt(),
+    )
+
+
+def _space(lab: Lab, scope: Scope) -> Space:
+    """Blocks and tools. A request with neither has only its instructions to ablate."""
+    coarse = lab.request.context.of_kind("history", "retrieved", "tool_result", "media", "tools")
+    over = scope.over or (("blocks", "tools") if coarse else ())
+    return joined(list(spaces(lab.request, replace(scope, over=over), lab.setup.checks).values()))
+
+
+def _check_other_way(bench: Bench, cures: list[int], samples: int, checks: list[Arm]) -> None:
+    """Filling and deleting can each mislead, so what one finds is tried with the other."""
+    other, lab = Bench(bench.lab, bench.space.other_way()), bench.lab
+    kept = [bench.everything - {unit} for unit in cures if bench.space.units[unit].kind != "tools"]
+    if arms := [arm for subset in kept if other.can_send(arm := other.arm(subset, "confirm"))]:
+        checks += [baseline := Arm("baseline, again"), *arms]
+        lab.measure(checks, samples, "checking the other way")
+        for arm in arms:
+            if not Standard(lab.setup.deterministic).helps(arm, baseline):
+                other.warn_of_disagreement(arm)

@@ -1,0 +1,214 @@
+"""What differs between a good request and a bad one, as changes that can be undone one by one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import pairwise, zip_longest
+from typing import Any
+
+from ctxtap.context.model import Block, JsonPath
+from ctxtap.context.render import leaves
+from ctxtap.context.segments import marker_length, segments
+from ctxtap.context.split import split_block
+from ctxtap.context.text import clip
+from ctxtap.errors import InputError
+from ctxtap.wire import drafts
+from ctxtap.wire.formats import Request
+from ctxtap.wire.jsontext import as_list, as_object, dumps
+from ctxtap.wire.patch import Add, Patch, Put, Remove, Splice
+
+# These differ between any two calls, and say nothing to the model.
+_NOISE = {"id", "tool_call_id", "tool_use_id", "cache_control", "prompt_cache_breakpoint"}
+_NOISY_SETTINGS = {"stream", "stream_options", "metadata", "user", "prompt_cache_key", "safety_identifier"}
+
+
+@dataclass(frozen=True)
+class Change:
+    id: str
+    text: str
+    kind: str
+    name: str
+    """Where it is in the bad request's JSON."""
+    undo: Sequence[Patch]
+
+
+type _Found = tuple[str, JsonPath, list[Patch]]
+
+
+def differences(bad: Request, good: Request) -> list[Change]:
+    """Undoing all of them gives the good request, apart from ids and cache markers."""
+    if bad.format is not good.format:
+        raise InputError(f"The requests are in different formats ({bad.format.name} and {good.format.name}).")
+    ours, theirs = ({k: v for k, v in request.data.items() if k not in _NOISY_SETTINGS} for request in (bad, good))
+    kinds = {"messages": "message", "system": "system", "tools": "tools"}
+    return [
+        Change(f"d{number}", text, kinds.get(str(path[0]), "setting"), ".".join(map(str, path)), undo)
+        for number, (text, path, undo) in enumerate(_objects(ours, theirs, ()), 1)
+    ]
+
+
+def _values(bad: Any, good: Any, path: JsonPath) -> Iterator[_Found]:
+    if _key(bad) == _key(good):
+        return
+    # A setting is one choice, and signed thinking stays whole.
+    whole = path[0] not in ("messages", "system", "tools") or "signature" in as_object(bad)
+    if not whole and isinstance(bad, dict) and isinstance(good, dict) and (found := list(_objects(bad, good, path))):
+        yield from found
+    elif not whole and isinstance(bad, list) and isinstance(good, list):
+        yield from _lists(bad, good, path)
+    elif not whole and isinstance(bad, str) and isinstance(good, str) and path[-1] != "arguments":
+        yield from _texts(bad, good, path)
+    else:
+        yield f"{path[-1]}: {_shown(good)} became {_shown(bad)}", path, [Put(path, good)]
+
+
+def _objects(bad: dict[str, Any], good: dict[str, Any], path: JsonPath) -> Iterator[_Found]:
+    for key in dict.fromkeys([*bad, *good]):
+        here = (*path, key)
+        if key in _NOISE and "input" not in path and "properties" not in path:
+            continue
+        if key not in good:
+            yield f"added {key}: {_shown(bad[key])}", here, [Remove(here)]
+        elif key not in bad:
+            yield f"removed {key}: {_shown(good[key])}", here, [Put(here, good[key])]
+        else:
+            yield from _values(bad[key], good[key], here)
+
+
+def _lists(bad: list[Any], good: list[Any], path: JsonPath) -> Iterator[_Found]:
+    ours, theirs = _runs(bad), _runs(good)
+    added: list[list[int]] = []
+    missing: list[tuple[int, list[int]]] = []
+    for mine, other, at in _aligned(
+        [[bad[i] for i in run] for run in ours], [[good[i] for i in run] for run in theirs]
+    ):
+        if mine is not None and other is not None:
+            for index, twin in zip(ours[mine], theirs[other], strict=True):
+                yield from _values(bad[index], good[twin], (*path, index))
+        elif mine is not None:
+            added.append(ours[mine])
+        elif other is not None:
+            missing.append((ours[at][0] if at < len(ours) else len(bad), theirs[other]))
+    for at, run in missing:
+        items = [good[index] for index in run]
+        back: list[Patch] = [Add((*path, at), item) for item in items]
+        moved = next(
+            (
+                own
+                for own in added
+                if _shape([bad[i] for i in own]) == _shape(items)
+                and (path == ("tools",) or _key([bad[i] for i in own]) == _key(items))
+            ),
+            None,
+        )
+        if moved:
+            added.remove(moved)
+            back += [Remove((*path, index)) for index in moved]
+        yield f"{'moved' if moved else 'removed'}: {_shown(items)}", (*path, at), back
+    for run in added:
+        yield f"added: {_shown([bad[i] for i in run])}", (*path, run[0]), [Remove((*path, i)) for i in run]
+
+
+def _runs(items: list[Any]) -> list[list[int]]:
+    """Indexes that stand or fall together: a message with tool calls, and their results."""
+    runs: list[list[int]] = []
+    for index, item in enumerate(map(as_object, items)):
+        parts = (as_object(part).get("type") for part in as_list(item.get("content")))
+        if runs and (item.get("role") in ("tool", "function") or "tool_result" in parts):
+            runs[-1].append(index)
+        else:
+            runs.append([index])
+    return runs
+
+
+def _aligned(bad: list[list[Any]], good: list[list[Any]]) -> Iterator[tuple[int | None, int | None, int]]:
+    """Pairs by content, then by shape, with the place in `bad` that each is at. None marks one with no partner."""
+    by_content = SequenceMatcher(None, [_key(run) for run in bad], [_key(run) for run in good], autojunk=False)
+    for tag, i, i_end, j, j_end in by_content.get_opcodes():
+        if tag == "equal":
+            continue
+        # From the end, so that the latest turn is paired with the latest turn.
+        ours, theirs = range(i_end - 1, i - 1, -1), range(j_end - 1, j - 1, -1)
+        shapes = SequenceMatcher(None, [_shape(bad[k]) for k in ours], [_shape(good[k]) for k in theirs], False)
+        for inner, a, a_end, b, b_end in reversed(shapes.get_opcodes()):
+            mine, other = ours[a:a_end][::-1], theirs[b:b_end][::-1]
+            if inner == "equal":
+                yield from zip(mine, other, mine, strict=True)
+            else:
+                yield from ((index, None, index) for index in mine)
+                yield from ((None, index, i_end - a) for index in other)
+
+
+def _shape(run: list[Any]) -> str:
+    """What two items must share to be versions of each other."""
+
+    def of(item: Any) -> Any:
+        fields = as_object(item)
+        inner = [
+            *as_list(fields.get("tool_calls")),
+            *(p for p in as_list(fields.get("content")) if "tool" in str(as_object(p).get("type"))),
+        ]
+        return (
+            [fields.get(k) for k in ("role", "type", "name")],
+            as_object(fields.get("function")).get("name"),
+            [*map(of, inner)],
+        )
+
+    return dumps([of(item) for item in run])
+
+
+def _texts(bad: str, good: str, path: JsonPath) -> Iterator[_Found]:
+    """One change for each rule, sentence or document. The gaps of the numbering are no change."""
+    ours, theirs = _pieces(bad), _pieces(good)
+    starts = [0]
+    for piece in ours:
+        starts.append(starts[-1] + len(piece))
+    found: list[_Found] = []
+    for tag, i, i_end, j, j_end in SequenceMatcher(
+        None, [*map(_gist, ours)], [*map(_gist, theirs)], False
+    ).get_opcodes():
+        for index, old in zip_longest(range(i, i_end), theirs[j:j_end]) if tag != "equal" else ():
+            if index is None:
+                gap = "\n" if i_end == len(ours) and not bad[-1:].isspace() else ""
+                text = gap + old.rstrip() if gap else old if old[-1].isspace() else old + "\n"
+                found.append((f"removed: {old.strip()}", path, [Splice(path, starts[i_end], starts[i_end], text)]))
+            else:
+                new, span = ours[index], (starts[index], starts[index + 1])
+                said = f"added: {new.strip()}" if old is None else f"“{old.strip()}” became “{new.strip()}”"
+                if old is None and i_end == len(ours) and index:  # at the end, the line break before it goes too
+                    span = len(bad[: span[0]].rstrip()), span[0] + len(new.rstrip())
+                text = "" if old is None else old.rstrip() + new[len(new.rstrip()) :]
+                found.append((said, path, [Splice(path, *span, text)]))
+    if found and bad.strip() and good.strip():
+        yield from found
+    else:
+        yield f"{_shown(good)} became {_shown(bad)}", path, [Put(path, good)]
+
+
+def _pieces(text: str) -> list[str]:
+    def of(block: Block) -> list[str]:
+        starts = [
+            0,
+            *(segment.start for segment in segments(block.text)[1:] if block.kind != "retrieved"),
+            len(block.text),
+        ]
+        return [block.text[start:end] for start, end in pairwise(starts) if start < end]
+
+    return [piece for block in split_block(drafts.plain("user", text, (), (), 0)) for piece in of(block)]
+
+
+def _gist(piece: str) -> str:
+    return piece[marker_length(piece) :].strip()
+
+
+def _key(value: Any) -> str:
+    def quiet(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {k: v if k in ("input", "properties") else quiet(v) for k, v in item.items() if k not in _NOISE}
+        return [quiet(inner) for inner in item] if isinstance(item, list) else item
+
+    return dumps(quiet(value))
+
+
+def _shown(value: Any) -> str:
+    return clip(" ".join(leaves(value)), 200)

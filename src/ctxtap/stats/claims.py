@@ -1,0 +1,38 @@
+"""What an explanation predicts, as pairs of arms for fresh samples to tell apart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ctxtap.stats.posterior import Explanation
+from ctxtap.stats.subsets import Subset, Variant, fixes_for
+
+
+@dataclass(frozen=True)
+class Claim:
+    kind: Literal["necessary", "sufficient", "required", "specific", "suppresses", "length"]
+    worse: Variant
+    better: Variant
+
+
+def of_explanation(explanation: Explanation, everything: Subset, sizes: Sequence[int]) -> list[Claim]:
+    """Each fix cures the full request, each cause fails alone, and each required unit is missed.
+
+    A cause is held against as much unrelated text rather than against nothing. That costs no extra sample, and
+    a failure rate that only grows with length cannot pass.
+    """
+    required, full = explanation.required, Variant(everything)
+    longest = max(explanation.causes, key=lambda cause: sum(sizes[unit] for unit in cause))
+    floor = Variant(required, longest, everything - explanation.units)
+    return [
+        *(Claim("necessary", full, Variant(everything - fix)) for fix in fixes_for(explanation.causes)),
+        *(Claim("sufficient", Variant(cause | required), floor) for cause in explanation.causes),
+        *(Claim("required", Variant(required - {unit}), floor) for unit in sorted(required)),
+    ]
+
+
+def of_fix(fix: Subset, everything: Subset, spared: Subset) -> list[Claim]:
+    """With no cause to show, a removal must beat the full request and also the removal of as much other text."""
+    cured = Variant(everything - fix)
+    control = Variant(everything, fix, everything - fix - spared)
+    return [Claim("necessary", Variant(everything), cured), Claim("specific", control, cured)]

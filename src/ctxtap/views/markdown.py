@@ -1,0 +1,82 @@
+"""A bisection as Markdown, to paste into a pull request. Captured text stays inside code spans."""
+
+import re
+from collections.abc import Sequence
+
+from ctxtap.context.text import clip, printable
+from ctxtap.experiments.arms import ArmResult, UnitRef
+from ctxtap.experiments.bisect import Bisection
+from ctxtap.views.experiments import effect_words, spending
+from ctxtap.views.layout import percents
+
+_LONGEST_REQUEST = 20_000
+
+
+def bisection_report(result: Bisection, minimal: str | None, following: Sequence[tuple[str, str]]) -> list[str]:
+    """`minimal` is the text of the smallest failing request."""
+    paid = result.receipt
+    lines = [f"## ctxtap bisect: {result.outcome}", "", result.summary]
+    for number, cause in enumerate(result.causes, 1):
+        lines += _units("Cause" + (f" {number}" if len(result.causes) > 1 else ""), cause)
+    for number, fix in enumerate(result.fixes):
+        lines += _units(("Or" if number else "Fix:") + " remove or rewrite", fix)
+    lines += _units("Required for the wanted behaviour", result.required)
+    lines += _units("Hides part of the failure", result.suppressors)
+    lines += _units("Suspects, not confirmed", result.suspects)
+    lines += _table(result.arms)
+    if result.controls:
+        lines += ["", "**Controls**", ""]
+        lines += [
+            f"- {c.name}: fails {c.arm.fail}/{c.arm.fail + c.arm.pass_}{effect_words(c.effect, '; ')}"
+            for c in result.controls
+        ]
+    if minimal and len(minimal) <= _LONGEST_REQUEST:
+        lines += [
+            "",
+            "<details><summary>Smallest failing request</summary>",
+            "",
+            *_fenced(minimal, "json"),
+            "",
+            "</details>",
+        ]
+    elif minimal:
+        lines += [
+            "",
+            f"The smallest failing request is `minimal.json` in the run's folder ({len(minimal):,} characters).",
+        ]
+    for why, command in following:
+        lines += ["", why, "", *_fenced(command, "sh")]
+    notes = [*(notice.message for notice in paid.warnings), *([paid.stopped.message] if paid.stopped else [])]
+    lines += [line for note in notes for line in ("", f"> {_escaped(note)}")]
+    scope = f"Fresh replays of {_code(paid.capture)} on {_code(paid.model or '?')}. A finding holds for this input."
+    return [*lines, "", f"{scope} Spent: {spending(paid)}. Run `{paid.run}`, seed {paid.seed}."]
+
+
+def _units(title: str, units: Sequence[UnitRef]) -> list[str]:
+    return ["", f"**{title}**", "", *(f"- `{u.id}` {_code(clip(u.text, 2000))}" for u in units)] if units else []
+
+
+def _table(arms: Sequence[ArmResult]) -> list[str]:
+    rows = [
+        f"| {arm.label} | {arm.fail}/{arm.fail + arm.pass_} | {percents(arm.interval)} "
+        f"| {_code(clip(arm.sample or arm.problem or '', 120)).replace('|', '¦')} |"
+        for arm in arms
+    ]
+    return ["", "| Arm | Fails | 95% interval | Usual reply |", "|---|--:|--:|---|", *rows] if rows else []
+
+
+def _ticks(text: str, fewest: int) -> str:
+    return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    text = " ".join(text.split())
+    return f"{_ticks(text, 1)} {text} {_ticks(text, 1)}" if "`" in text else f"`{text}`" if text else ""
+
+
+def _fenced(text: str, language: str) -> list[str]:
+    return [_ticks(text, 3) + language, printable(text), _ticks(text, 3)]
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>&@#])", r"\\\1", " ".join(text.split()))
