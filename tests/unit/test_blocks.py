@@ -21,22 +21,36 @@ def table(body, path="/v1/chat/completions"):
 def test_kinds_in_cache_order():
     body = chat("System", "First", "Answer", "Second", called("1", "find"), result("1", "x"), tools=[tool("find")])
     assert table(body) == [
-        ("tools", "find"), ("system", None), ("history", None), ("history", None),
-        ("user", None), ("tool_call", "find"), ("tool_result", "find"),
-    ]  # fmt: skip
+        ("tools", "find"),
+        ("system", None),
+        ("history", None),
+        ("history", None),
+        ("user", None),
+        ("tool_call", "find"),
+        ("tool_result", "find"),
+    ]
 
 
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ('<document id="a">x</document>\n<doc id=b>y</doc>\nWhy?', [("retrieved", "a"), ("retrieved", "b"), ("user", None)]),
+        (
+            '<document id="a">x</document>\n<doc id=b>y</doc>\nWhy?',
+            [("retrieved", "a"), ("retrieved", "b"), ("user", None)],
+        ),
         ("<context>x</context> Why?", [("retrieved", "context"), ("user", None)]),
-        ("<documents><document index='1'><source>s</source>x</document></documents>", [("user", None), ("retrieved", "1"), ("user", None)]),
-        ("[1] Source: a.md\nx\n\nmore\n[2] Source: b.md\ny\n\nWhy?", [("retrieved", "a.md"), ("retrieved", "b.md"), ("user", None)]),
+        (
+            "<documents><document index='1'><source>s</source>x</document></documents>",
+            [("user", None), ("retrieved", "1"), ("user", None)],
+        ),
+        (
+            "[1] Source: a.md\nx\n\nmore\n[2] Source: b.md\ny\n\nWhy?",
+            [("retrieved", "a.md"), ("retrieved", "b.md"), ("user", None)],
+        ),
         ("<system-reminder>\nRules\n</system-reminder>\nWhy?", [("system", "system-reminder"), ("user", None)]),
         ("Use the <document> tag.", [("user", None)]),
     ],
-)  # fmt: skip
+)
 def test_pasted_documents_become_blocks(text, expected):
     assert table(chat(user(text))) == expected
 

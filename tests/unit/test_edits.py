@@ -14,7 +14,8 @@ from ctxtap.wire.patch import Add, Document, Put, Remove, Splice
 
 
 def test_an_edit_leaves_every_other_byte():
-    body = b'{ "t":1.10, "big":123456789012345678901234567890,\n "messages":[ {"role":"user","content":"\\ud83d\\ude00 \\u00e9 old\\/ \\ud83d"} ],"z":1e2}'
+    body = b'{ "t":1.10, "big":123456789012345678901234567890,\n'
+    body += b' "messages":[ {"role":"user","content":"\\ud83d\\ude00 \\u00e9 old\\/ \\ud83d"} ],"z":1e2}'
     request = parse(body)
     assert apply(request, []) == body
     assert apply(request, [Rewrite(Passage(request.context.blocks[0], 4, 7), 'n"w')]) == body.replace(b"old", b'n\\"w')
@@ -68,8 +69,13 @@ def test_the_question_cannot_go():
 
 @pytest.mark.parametrize(
     ("gone", "left"),
-    [([1], "Rules:\n2. B.\n\nEnd. Really."), ([2], "Rules:\n1. A.\n\nEnd. Really."), ([3], "Rules:\n1. A.\n2. B.\n\nReally."), ([3, 4], "Rules:\n1. A.\n2. B.")],
-)  # fmt: skip
+    [
+        ([1], "Rules:\n2. B.\n\nEnd. Really."),
+        ([2], "Rules:\n1. A.\n\nEnd. Really."),
+        ([3], "Rules:\n1. A.\n2. B.\n\nReally."),
+        ([3, 4], "Rules:\n1. A.\n2. B."),
+    ],
+)
 def test_deleting_keeps_printed_numbers_and_paragraphs(gone, left):
     request = parse(chat("Rules:\n1. A.\n2. B.\n\nEnd. Really.", "Q"))
     units = units_of(request.context.blocks[0])

@@ -70,7 +70,11 @@ def test_what_we_cannot_read_is_unknown_not_absent():
         ("Order 1042 totals $30.", "Order 1042 totals $45.00.", "observed"),
         ("Order 1042 totals $30.", "Order 1042 totals 30.00 USD.", None),
         ("Order 1042 totals $30.", "Order 1043 totals $45.", None),
-        ("The total of order A-1042 is $30.", '[{"order_id": "A-1043", "total": 45}, {"order_id": "A-1042", "total": 30}]', None),
+        (
+            "The total of order A-1042 is $30.",
+            '[{"order_id": "A-1043", "total": 45}, {"order_id": "A-1042", "total": 30}]',
+            None,
+        ),
         ("The total of order A-1042 is $30.", '{"order_id": "A-1042", "total": 45}', "observed"),
         ("The wrench is kept in room 472.", "The ladder is kept in room 983.", None),
         ("The wrench is kept in room 472.", "The wrench is kept in room 374.", "observed"),
@@ -83,7 +87,7 @@ def test_what_we_cannot_read_is_unknown_not_absent():
         ("Never share room numbers.", "Do not share room numbers.", None),
         ("The refund window is 14 days.", "Is the refund window 30 days?", None),
     ],
-)  # fmt: skip
+)
 def test_conflicts(material, other, strength):
     assert [rival.strength for rival in rivals(in_result(other), material, [])] == ([strength] if strength else [])
 

@@ -58,13 +58,21 @@ def test_a_stream_cut_anywhere_before_its_final_event_is_cut(data):
 
 @pytest.mark.parametrize(
     ("body", "status", "state"),
-    [(b"<html>Bad gateway", 502, "failed"), (b"<html>Log in", 200, "failed"), (b'{"choi', 200, "cut"), (b"event: error\ndata: boom\n\n", 200, "failed")],
-)  # fmt: skip
+    [
+        (b"<html>Bad gateway", 502, "failed"),
+        (b"<html>Log in", 200, "failed"),
+        (b'{"choi', 200, "cut"),
+        (b"event: error\ndata: boom\n\n", 200, "failed"),
+    ],
+)
 def test_responses_that_are_no_reply(body, status, state):
     assert [read_reply(format, status, body).state for format in FORMATS.values()] == [state, state]
 
 
-@pytest.mark.parametrize(("name", "pack"), [("gzip", gzip.compress), ("deflate", zlib.compress), ("br", brotli.compress), ("zstd", codings.compress)])  # fmt: skip
+@pytest.mark.parametrize(
+    ("name", "pack"),
+    [("gzip", gzip.compress), ("deflate", zlib.compress), ("br", brotli.compress), ("zstd", codings.compress)],
+)
 def test_codings_whole_cut_and_too_large(name, pack, monkeypatch):
     plain = b"".join(b"%d," % n for n in range(300_000))[:30_000] * 100
     packed = pack(plain)
@@ -75,7 +83,12 @@ def test_codings_whole_cut_and_too_large(name, pack, monkeypatch):
     assert "CTXTAP_MAX_BODY_BYTES" in codings.decode(packed, name).problem
 
 
-REPLY = Reply("complete", text='Done.\n```json\n{"total": 0}\n```', thinking="secret", tool_calls=(ToolCall("pay", {"to": 'Zoë "Z"', "sum": 340}),))  # fmt: skip
+REPLY = Reply(
+    "complete",
+    text='Done.\n```json\n{"total": 0}\n```',
+    thinking="secret",
+    tool_calls=(ToolCall("pay", {"to": 'Zoë "Z"', "sum": 340}),),
+)
 
 
 @pytest.mark.parametrize(

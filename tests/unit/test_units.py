@@ -63,9 +63,14 @@ def test_preamble_structure_and_format_are_not_instructions():
         "You are a clerk. Follow these rules.\n<rules>\n1. A.\n2. B.\n</rules>\n# Output format\nOne word.\n# More\nC."
     )
     assert [(unit.id, unit.part) for unit in found] == [
-        ("b0.0", "preamble"), ("b0.1", "instruction"), ("b0.2", "instruction"), ("b0.3", "structure"),
-        ("b0.4", "format"), ("b0.5", "structure"), ("b0.6", "instruction"),
-    ]  # fmt: skip
+        ("b0.0", "preamble"),
+        ("b0.1", "instruction"),
+        ("b0.2", "instruction"),
+        ("b0.3", "structure"),
+        ("b0.4", "format"),
+        ("b0.5", "structure"),
+        ("b0.6", "instruction"),
+    ]
 
 
 def test_the_question_is_told_from_pasted_notes():
@@ -80,7 +85,36 @@ def test_a_tools_descriptions_are_its_only_instructions():
     assert [u.text.strip() for u in units_of(block) if u.part == "instruction"] == ["Finds.", "Use it first."]
 
 
-@given(st.lists(st.sampled_from(["1. ", "- ", "  ", "\n", "\r\n", "\n\n", "```", "{", "}", '"', "# ", "<a>", "</a>", "Word", "w", ". ", "?", ":", "。", "<rule>", "---"])), st.booleans())  # fmt: skip
+@given(
+    st.lists(
+        st.sampled_from(
+            [
+                "1. ",
+                "- ",
+                "  ",
+                "\n",
+                "\r\n",
+                "\n\n",
+                "```",
+                "{",
+                "}",
+                '"',
+                "# ",
+                "<a>",
+                "</a>",
+                "Word",
+                "w",
+                ". ",
+                "?",
+                ":",
+                "。",
+                "<rule>",
+                "---",
+            ]
+        )
+    ),
+    st.booleans(),
+)
 def test_units_give_the_text_back(pieces, as_user):
     text = "".join(pieces)
     found = units(user(text) if as_user else text)

@@ -41,9 +41,11 @@ _PATTERNS = {
     "named": rf"(?:{_MONTH} {_DAY}|{_DAY} (?:of )?{_MONTH})(?:,? \d{{4}}\b)?",
     "weekday": r"(?:mon|tues|wednes|thurs|fri|satur|sun)day\b",
     "time": r"\d\d?(?::\d\d)? ?[ap]\.?m\b|\d\d?:\d\d\b|noon\b|midnight\b",
-    "money": rf"[$€£¥] ?{_NUMBER}(?:k\b)?|(?:usd|eur|gbp) ?{_NUMBER}|{_NUMBER} ?(?:[€$]|(?:usd|eur|gbp|dollars?|euros?)\b)",
+    "money": rf"[$€£¥] ?{_NUMBER}(?:k\b)?|(?:usd|eur|gbp) ?{_NUMBER}"
+    rf"|{_NUMBER} ?(?:[€$]|(?:usd|eur|gbp|dollars?|euros?)\b)",
     "version": r"v\d+(?:\.\d+)*\b|(?<=version )\d+(?:\.\d+)*\b|\d+(?:\.\d+){2,}\b",
-    "quantity": rf"(?P<amount>{_NUMBER}|(?:{'|'.join(_SPELLED)})(?=[ -]))[ -]?(?:business |working )?(?P<unit>{_UNIT})s?(?!\w)",
+    "quantity": rf"(?P<amount>{_NUMBER}|(?:{'|'.join(_SPELLED)})(?=[ -]))"
+    rf"[ -]?(?:business |working )?(?P<unit>{_UNIT})s?(?!\w)",
     "id": r"#\d+\b|(?=[\w-]{0,40}\d)(?=[\w-]{0,40}[a-z])[a-z0-9][\w-]{1,60}\b",
     "number": rf"{_NUMBER}\b",
 }

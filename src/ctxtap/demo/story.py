@@ -30,7 +30,8 @@ def tell(dumps: Path, say: Callable[[list[str]], None], run: Callable[[list[str]
 
     say(
         wrapped(
-            "The model in this demo is SIMULATED: a small script that reads the request it is sent. The proxy, the dumps and the analysis are real. No key and no internet are used."
+            "The model in this demo is SIMULATED: a small script that reads the request it is sent. The "
+            "proxy, the dumps and the analysis are real. No key and no internet are used."
         )
     )
     files.prepare(dumps)

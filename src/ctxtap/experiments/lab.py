@@ -89,7 +89,8 @@ class Lab:
         if self._sampler.served_from_a_cache:
             self.warn(
                 "cached-response",
-                "The same response id came back twice, so a gateway is answering from its cache and repeats are copies. Turn its cache off.",
+                "The same response id came back twice, so a gateway is answering from its cache and repeats are "
+                "copies. Turn its cache off.",
             )
 
     def estimate(self, expected: int, most: int | None) -> Estimate:
@@ -205,7 +206,8 @@ class Lab:
             common += map(Drop, thinking)
             self.warn(
                 "thinking-removed",
-                f"{self.model} binds its thinking to all that precedes it, so earlier thinking is taken out of every arm, the baseline too.",
+                f"{self.model} binds its thinking to all that precedes it, so earlier thinking is taken out of "
+                "every arm, the baseline too.",
             )
         return common
 
@@ -239,7 +241,8 @@ class Lab:
         if checks.only_reject:
             self.warn(
                 "reject-only",
-                "These checks also pass when the model does nothing. Read the sample replies, or add --when REGEX or an --expect.",
+                "These checks also pass when the model does nothing. Read the sample replies, or add --when REGEX"
+                " or an --expect.",
             )
         if reply.state == "complete":
             try:

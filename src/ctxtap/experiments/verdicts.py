@@ -37,10 +37,15 @@ FIXES: dict[Verdict, str] = {
     "contradicted": "Supersede instead of accumulating: take the old statement out when the new one goes in.",
     "position": "Reorder: put the material last, just before the question.",
     "drowned": "Trim: send fewer documents, shorter tool results or less history.",
-    "prompt-or-model": "Work on the minimal request: check that it says all that the reply needs, then try another model on it.",
+    "prompt-or-model": (
+        "Work on the minimal request: check that it says all that the reply needs, then try another model on it."
+    ),
     "interference": "Find what interferes with `ctxtap bisect`, and remove it.",
 }
-IMITATION_FIX = "Correct or remove the earlier replies that break the rule, or start a new conversation. A model copies its own past."
+IMITATION_FIX = (
+    "Correct or remove the earlier replies that break the rule, or start a new conversation. A model "
+    "copies its own past."
+)
 ABSENCE_FIXES: dict[Status, str] = {
     "truncated": "Raise or remove the length limit that cuts it, in the code that builds the request.",
     "altered": "Find the step that rewrites it, or the stale copy that is sent in its place.",
