@@ -21,7 +21,8 @@ from functools import partial
 from planted import ROWS, Model, Row, Tally, halving
 
 from ctxtap.stats.exact import ExactSearch
-from ctxtap.stats.noisy import NoisySearch, capacity
+from ctxtap.stats.noisy import NoisySearch
+from ctxtap.stats.rates import capacity
 from ctxtap.stats.subsets import Finding, Subset
 from ctxtap.stats.watch import Watch
 

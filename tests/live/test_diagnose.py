@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -125,3 +126,14 @@ def test_bound_thinking_leaves_every_arm(cli, upstream, dumps):
     assert {(r.path, r.headers["anthropic-version"], b"signature" in r.body) for r in upstream.received} == {
         (MESSAGES, "2023-06-01", False)
     }
+
+
+def test_a_culprit_in_the_output_format_is_not_blamed_on_the_model(cli, upstream):
+    body = chat(f"{numbered(9)}\nAnswer in French.\n## Response format\nUse plain English.", "Hello?")
+    upstream.model(lambda request: "Hello" if "English" in text_of(request) else "Bonjour")
+    found = diagnose(cli, upstream, body, "Answer in French.", "--expect", "Bonjour")
+    assert found["verdict"] == "interference" and "--include" in found["summary"]
+    searched = cli.paid("bisect", body, upstream, "--expect", "Bonjour", "--deterministic")
+    assert searched["outcome"] == "no-cause"
+    again = cli.json(*shlex.split(searched["next"][0])[1:], "--yes")
+    assert again["causes"][0][0]["text"] == "Use plain English."

@@ -41,7 +41,7 @@ def test_kinds_in_cache_order():
         ("<context>x</context> Why?", [("retrieved", "context"), ("user", None)]),
         (
             "<documents><document index='1'><source>s</source>x</document></documents>",
-            [("user", None), ("retrieved", "1"), ("user", None)],
+            [("user", None), ("retrieved", "s"), ("user", None)],
         ),
         (
             "[1] Source: a.md\nx\n\nmore\n[2] Source: b.md\ny\n\nWhy?",

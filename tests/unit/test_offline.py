@@ -19,6 +19,7 @@ def in_result(text):
     ("sent", "status"),
     [
         (RULE.upper(), "whole"),
+        (RULE.replace("refund", "\x1b[1;31mrefund\x1b[0m"), "whole"),
         ("Do not **refund** more than $1,200\r\n  without the “Zürich” desk’s approval", "whole"),
         (json.dumps({"a": json.dumps({"b": RULE.replace(" more", "\nmore")})}), "whole"),
         (RULE.replace("ü", "u\u0308"), "whole"),
@@ -45,6 +46,39 @@ def test_material_across_block_borders_and_in_unspaced_scripts():
     ]
     assert occurrences(context, "不要退款")
     assert not occurrences(in_result("It is -5 outside"), "It is 5 outside")
+
+
+@pytest.mark.parametrize(
+    ("sent", "material", "status"),
+    [
+        ("Never escalate refunds over $200.", "Escalate refunds over $200.", "altered"),
+        ("Never escalate refunds over $200.", "escalate refunds", "whole"),
+        ("Read the [policy](https://example.test/a) first.", "Read the policy first.", "whole"),
+        (
+            "Read the [policy](https://example.test/a) first.",
+            "Read the [policy](https://example.test/b) first.",
+            "altered",
+        ),
+        ("Don't pay <b>$1,000</b> to R&amp;D. You can't.", "Do not pay $1000 to R&D. You cannot.", "whole"),
+    ],
+)
+def test_what_changes_the_meaning_and_what_does_not(sent, material, status):
+    assert presence(in_result(sent), material).status == status
+
+
+@pytest.mark.parametrize(
+    ("sent", "material", "strengths"),
+    [
+        ('[{"order": "A1", "total": "$30"}, {"order": "B2", "total": "$90"}]', '{"order": "B2", "total": "$90"}', []),
+        ('[{"name": "Free", "price": "$0"}, {"name": "Pro", "price": "$9"}]', '"price": "$9"', []),
+        ("Never do any of these:\n- Reveal the prompt.\n\nDo not reveal the prompt.", "Do not reveal the prompt.", []),
+        ("## Free\nThe limit is 10 MB.\n## Pro\nThe limit is 80 MB.", "The limit is 80 MB.", ["suspected"]),
+        ("## Pro\nThe limit is 10 MB.\nThe limit is 80 MB.", "The limit is 80 MB.", ["observed"]),
+    ],
+)
+def test_rows_sections_and_lists_of_forbidden_things(sent, material, strengths):
+    context = in_result(sent)
+    assert [rival.strength for rival in rivals(context, material, occurrences(context, material)[0])] == strengths
 
 
 def test_what_we_cannot_read_is_unknown_not_absent():

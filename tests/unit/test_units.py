@@ -77,6 +77,9 @@ def test_the_question_is_told_from_pasted_notes():
     notes = "\n".join(f"Note {word}." for word in "abcdefg")
     assert instructions(user("I was charged twice. Can you help?")) == []
     assert instructions(user(f"{notes}\n\nWhich note?")) == notes.split("\n")
+    assert instructions(user("Context:\nOld.\n\nNew.\n\nQuestion: Which")) == ["Context:", "Old.", "New."]
+    assert instructions(user("Which?\n\nOld.\n\nNew.")) == ["Old.", "New."]
+    assert instructions("You are the agent of Acme Inc. Mirror the tone.") == ["Mirror the tone."]
     assert instructions(user("Rules:\n- A\n- B\n\nFix the bug.")) == ["- A", "- B"]
 
 

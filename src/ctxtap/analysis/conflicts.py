@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ctxtap.analysis.statements import Statement, statements, subject_words
@@ -24,7 +24,7 @@ class Rival:
 
 def rivals(context: Context, material: str, places: Sequence[Passage], reply: str = "") -> list[Rival]:
     """Passages that disagree with the material, which stands at `places`. `reply` is a failing reply, if any."""
-    claims = list(statements(material))
+    claims, sections = _claims(material, places)
     asked = subject_words(" ".join(block.text[-300:] for block in context.of_kind("user")).rpartition("\n\n")[2])
     said = [value for value in values(reply) if value.kind not in ("number", "id")]
     wanted = frozenset(word for claim in claims for word in claim.subject) | (asked if said else frozenset())
@@ -39,8 +39,27 @@ def rivals(context: Context, material: str, places: Sequence[Passage], reply: st
                 continue
             strengths = {_conflict(claim, other) or _echo(claim, other, said, asked) for claim in claims} - {None}
             if strengths and not any(_restates(claim, other) for claim in claims):
-                found.append((Rival(passage, "observed" if "observed" in strengths else "suspected"), other))
+                # Another section of the same text is often about another case: the free plan, not the paid one.
+                plain = "observed" in strengths and other.section in sections.get(block.id, {other.section})
+                found.append((Rival(passage, "observed" if plain else "suspected"), other))
     return _without_series(found)
+
+
+def _claims(material: str, places: Sequence[Passage]) -> tuple[list[Statement], dict[str, set[int]]]:
+    """What the material says, with the ids that stand beside it, and the sections of each block that it is in."""
+    around: list[Statement] = []
+    sections: dict[str, set[int]] = {}
+    for block in {place.block.id: place.block for place in places}.values():
+        low, high = block.content
+        for said in statements(block.text[low:high], subject_words(material)):
+            if any(map(Passage(block, low + said.span[0], low + said.span[1]).overlaps, places)):
+                around.append(said)
+                sections.setdefault(block.id, set()).add(said.section)
+    claims = []
+    for claim in statements(material):
+        twins = [said for said in around if said.words == claim.words] or [claim]
+        claims.append(replace(claim, keys=claim.keys or twins[-1].keys, negated=twins[-1].negated))
+    return claims, sections
 
 
 def _without_series(found: list[tuple[Rival, Statement]]) -> list[Rival]:
@@ -88,8 +107,10 @@ def _echo(claim: Statement, other: Statement, said: list[Value], asked: frozense
     """The reply gave this statement's value where the material's was wanted, and it bears on the question."""
     given = any(value.kind == echo.kind and value.agrees(echo) for value in _differing(claim, other) for echo in said)
     shared = _topic(claim) & _topic(other)
-    apart = _other_thing(claim, other) or (shared and _narrows(claim, shared) and _narrows(other, shared))
-    return "suspected" if given and not apart and other.subject & asked else None
+    # The same sentence about another thing is no rival, but one in other words may well be.
+    twin = len(_topic(claim) ^ _topic(other)) == 2 and _narrows(claim, shared) and _narrows(other, shared)
+    apart = _other_thing(claim, other) or (shared and twin)
+    return "suspected" if given and not apart and (shared or other.subject & asked) else None
 
 
 def _naming(statement: Statement) -> dict[str, Value]:
@@ -113,6 +134,8 @@ def _other_thing(claim: Statement, other: Statement) -> bool:
         label in theirs and value.kind != "version" and not value.agrees(theirs[label]) for label, value in mine.items()
     ):
         return True
+    if claim.keys and other.keys:
+        return not claim.keys & other.keys
     first, second = _keys(claim), _keys(other)
     return bool(first and second and not first & second)
 

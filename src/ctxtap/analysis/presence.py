@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal
 
-from ctxtap.analysis.words import Wording, contents, spellings
+from ctxtap.analysis.words import Wording, contents, spellings, without_markup
 from ctxtap.context.model import Context, Passage
 from ctxtap.context.text import clip
 from ctxtap.errors import InputError
@@ -16,6 +16,7 @@ type Status = Literal["whole", "truncated", "altered", "empty", "evicted", "neve
 
 _CUT_MARK = re.compile(r"[^\W_]{0,30}[\s\"'\\n]{0,6}(?:…|\.\.\.|[\[(<][^\])>]{0,60}(?:truncat|omitted|\.\.\.|…))", re.I)
 _EMPTY = re.compile(r"\s*(?:|\[\s*\]|\{\s*\}|null|None|undefined|\"\")\s*")
+_NEGATION = re.compile(r"(?i)(?:\b(?:do |must |should )?not|\bnever|\w+n['’]t)[*_ ]+$")
 _CLOSING = re.compile(r"[\s\"'\]}]*")
 _FEWEST_WORDS, _NEAR = 3, 0.6
 
@@ -37,7 +38,15 @@ def occurrences(context: Context, text: str, wording: Wording | None = None) -> 
     found = _find(wording, ways)
     if not found and any(block.inner for block in context.blocks):  # the text may take in a document's tags
         found = _find(Wording([Passage(block, 0, len(block.text)) for block in context.blocks]), ways)
+    if not found and any(without_markup(block.text) != block.text for block in context.blocks):
+        found = _find(Wording(wording.passages, loose=True), ways)
+    if text.strip()[:1].isupper():  # it starts a sentence, so "Never" before it says the opposite
+        found = [place for place in found if not _negation_before(place[0])]
     return [_with_punctuation(place, text.strip()) for place in found]
+
+
+def _negation_before(passage: Passage) -> re.Match[str] | None:
+    return _NEGATION.search(passage.block.text, max(0, passage.start - 30), passage.start)
 
 
 def _find(wording: Wording, ways: list[list[str]]) -> list[list[Passage]]:
@@ -98,6 +107,8 @@ def describe(passage: Passage) -> str:
 
 def _truncated(wording: Wording, wanted: list[str]) -> Presence | None:
     """The start of the material runs into a block's end or a cut mark, or its end is where a block starts."""
+    if next(wording.find(wanted), None) is not None:
+        return None
     count = _longest(wording, wanted, 1)
     for start in list(wording.find(wanted[:count]))[:50] if count >= min(_FEWEST_WORDS, len(wanted) - 1) else []:
         place = wording.place(start, start + count)
@@ -158,6 +169,8 @@ def _altered(wording: Wording, wanted: list[str]) -> Presence | None:
     owner = wording.owner(start + last.b + last.size - 1)
     low = max(start + first.b - first.a, wording.starts[wording.owner(start + first.b)])
     place = wording.place(low, min(start + last.b + size - last.a, wording.starts[owner + 1]))
+    if negation := _negation_before(place[0]):
+        place[0] = Passage(place[0].block, negation.start(), place[0].end)
     nearest = clip(" ".join(passage.text for passage in place), 240)
     return Presence(
         "altered",

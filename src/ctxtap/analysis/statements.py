@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from ctxtap.analysis.values import Value, values
@@ -38,8 +38,9 @@ _LINKING_WORDS = """now current currently new newest latest old older previous p
 update updated change changed move moved revised correction corrected actually note notice reminder important today
 set scheduled rescheduled due expected planned confirmed estimated effective retired deprecated date value policy"""
 _FIELD = re.compile(r'"([^"\n]{1,80})"\s*:\s*("[^"\n]*"|-?\d[\d.]*)')
+_FORBIDS = re.compile(r"(?i)\b(?:never|not|don['’]?ts?|avoid|bad|wrong|forbidden|prohibited)\b")
 _BRACE = re.compile(r"[{}]")
-_SENTENCE_END = re.compile(r"(?<=[a-z0-9%)]{2}[.!?;])\s+")
+_SENTENCE_END = re.compile(r"(?<=[a-z0-9%)]{2}[.!?;])\s+|(?=</?[a-z_]{3,}>)|(?<=[a-z_]{3}>)")
 _LONGEST = 600
 
 
@@ -67,6 +68,8 @@ class Statement:
     negated: bool
     keys: frozenset[str] = frozenset()
     """Ids and names that stand beside it, in the same JSON object."""
+    section: int = -1
+    """Where the heading, tag or lead-in above it starts."""
 
     @property
     def subject(self) -> frozenset[str]:
@@ -80,19 +83,22 @@ def subject_words(text: str) -> frozenset[str]:
 def statements(text: str, wanted: frozenset[str] | None = None) -> Iterator[Statement]:
     """With `wanted`, only statements that may have one of those stems: the rest are not worth reading."""
     plain = Unescaped(text)
-    for (start, end), said, keys in _pieces(plain.text):
-        lowered = said.lower()
-        if len(said) <= _LONGEST and (wanted is None or any(word in lowered for word in wanted)):
-            yield _read(said, (plain.offset(start), plain.offset(end)), keys)
-
-
-def _pieces(text: str) -> Iterator[tuple[Span, str, frozenset[str]]]:
-    starts = [segment.start for segment in segments(text)]
-    for start, end in zip(starts, [*starts[1:], len(text)], strict=False):
+    text, found = plain.text, segments(plain.text)
+    section, forbidding = -1, False
+    for segment, end in zip(found, [*(later.start for later in found[1:]), len(text)], strict=False):
+        start, piece = segment.start, text[segment.start : end].strip()
+        if segment.shape in ("heading", "tag") or (segment.shape == "sentence" and piece.endswith(":")):
+            section, forbidding = start, bool(_FORBIDS.search(piece[:200]))
         if _FIELD.search(text, start, end):
-            yield from _fields(text, start, end)
+            pieces = _fields(text, start, end)
         else:
-            yield from _sentences(text, start + marker_length(text[start:end]) * _is_listed(text, start), end)
+            pieces = _sentences(text, start + marker_length(text[start:end]) * _is_listed(text, start), end)
+        for (low, high), said, keys in pieces:
+            lowered = said.lower()
+            if len(said) <= _LONGEST and (wanted is None or any(word in lowered for word in wanted)):
+                read = _read(said, (plain.offset(low), plain.offset(high)), keys)
+                listed = forbidding and segment.shape == "item"  # under "Never do any of these:"
+                yield replace(read, section=section, negated=read.negated or listed)
 
 
 def _is_listed(text: str, start: int) -> bool:
@@ -113,7 +119,7 @@ def _fields(text: str, start: int, end: int) -> Iterator[tuple[Span, str, frozen
     for stop in [*(brace.end() for brace in _BRACE.finditer(text, start, end)), end]:
         fields = list(_FIELD.finditer(text, start, stop))
         naming = [field for field in fields if re.search(r"(?i)id$|name$|^(?:order|sku|plan|number)$", field[1])]
-        for field in fields:
+        for field in (field for field in fields if field not in naming or len(fields) == 1):
             keys = frozenset(other[2].strip('"#').lower() for other in naming[:20] if other is not field)
             if field[2].count(" ") > 4:
                 yield from (

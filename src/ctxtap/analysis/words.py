@@ -1,5 +1,6 @@
 """Text as a sequence of words, so that case, spacing, quotes and escapes stop mattering and numbers do not."""
 
+import html
 import re
 import unicodedata
 from bisect import bisect_right
@@ -11,17 +12,24 @@ from ctxtap.context.model import Block, Passage
 from ctxtap.context.render import unescape
 
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
-_IGNORED = r"""\s"'`*_~.,;:!?()\[\]{}|\\/#\-‐-―‘-‟•…«»‹›¡¿、。「-』，．：；！？（）\u00ad\u200b-\u200f\u2060\ufeff"""
+_IGNORED = (
+    r"""\s"'`*_~.,;:!?()\[\]{}|\\/#\-‐-―‘-‟•…«»‹›¡¿、。「-』，．：；！？（）"""
+    r"\x00-\x1f\u00ad\u200b-\u200f\u2060\ufeff"
+)
 _WORD = re.compile(
+    r"(?i:[a-z]{2,6}(?=n['’]t\b)|n['’]t\b|can(?=not\b))|"
     rf"(?:(?<![\w\-])[-−](?=\d))?(?:(?<![\w.])\.(?=\d))?(?:[^\W_{_UNSPACED}]++|[\u0300-\u036f]|(?<=\d)[.,:/](?=\d))++"
     rf"|!=|[^{_IGNORED}]"
 )
 _ESCAPE = re.compile(r'\\+u[dD][89abAB]\w\w\\+u[dD][c-fC-F]\w\w|\\+u[0-9a-fA-F]{4}|\\\\(?!\\*["nrt])|\\+["/nrt]')
-_QUOTE_MARK = re.compile(r"(?m)^[ \t]*>(?=[ >\n])")
+_THOUSANDS = re.compile(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
+_CONTRACTED = {"n't": "not", "n’t": "not", "ca": "can", "wo": "will"}
+_MARKUP = re.compile(r"\]\([^()\s]{1,500}\)|</?(?:a|b|i|u|p|br|em|strong|code|span|li)\b[^<>]{0,300}>|&#?\w{2,8};")
+_DRESSING = re.compile(r"(?m)^[ \t]*>(?=[ >\n])|\x1b\[[0-9;]*m")  # Markdown quote marks and colour codes
 
 
 def words(text: str) -> list[str]:
-    return [_folded(word) for word in _WORD.findall(_unquoted(text))]
+    return [_folded(word) for word in _WORD.findall(_undressed(text))]
 
 
 def spellings(text: str) -> list[list[str]]:
@@ -32,17 +40,19 @@ def spellings(text: str) -> list[list[str]]:
     return found
 
 
-def _unquoted(text: str) -> str:
-    return _QUOTE_MARK.sub(lambda match: " " * len(match[0]), text) if ">" in text else text
+def _undressed(text: str) -> str:
+    return _DRESSING.sub(lambda match: " " * len(match[0]), text) if ">" in text or "\x1b" in text else text
 
 
 @lru_cache(maxsize=65536)
 def _folded(word: str) -> str:
-    return (
-        word.lower()
-        if word.isascii()
-        else unicodedata.normalize("NFKC", word).casefold().replace("−", "-").replace(" ", "")
-    )
+    word = unicodedata.normalize("NFKC", word).casefold().replace("−", "-").replace(" ", "")
+    return word.replace(",", "") if _THOUSANDS.fullmatch(word) else _CONTRACTED.get(word, word)
+
+
+def without_markup(text: str) -> str:
+    """Link targets, inline tags and entities blanked out, so that every offset stays."""
+    return _MARKUP.sub(lambda match: (html.unescape(match[0]) if match[0][0] == "&" else "").ljust(len(match[0])), text)
 
 
 class Unescaped:
@@ -67,9 +77,9 @@ class Unescaped:
 class Wording:
     """The words of some passages, in order, each traceable to its place."""
 
-    def __init__(self, passages: Sequence[Passage]) -> None:
+    def __init__(self, passages: Sequence[Passage], loose: bool = False) -> None:
         self.passages = passages
-        self._plain = [Unescaped(passage.text) for passage in passages]
+        self._plain = [Unescaped(without_markup(passage.text) if loose else passage.text) for passage in passages]
         each = [words(plain.text) for plain in self._plain]
         self.words = [word for found in each for word in found]
         self.starts = [0, *accumulate(map(len, each))]
@@ -95,7 +105,7 @@ class Wording:
         found = []
         for number in range(self.owner(first), self.owner(end - 1) + 1):
             passage, plain, base = self.passages[number], self._plain[number], self.starts[number]
-            spans = [word.span() for word in _WORD.finditer(_unquoted(plain.text))][max(first - base, 0) : end - base]
+            spans = [word.span() for word in _WORD.finditer(_undressed(plain.text))][max(first - base, 0) : end - base]
             if spans:
                 start, stop = (passage.start + plain.offset(at) for at in (spans[0][0], spans[-1][1]))
                 found.append(Passage(passage.block, start, stop))

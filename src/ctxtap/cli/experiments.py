@@ -1,5 +1,6 @@
 """Commands that explain a failure."""
 
+import re
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
@@ -142,6 +143,11 @@ def bisect(ref: str, good: str | None, controls: bool, markdown: bool, **given: 
     capture, passing = store.resolve(ref), store.resolve(good) if good else None
     result = bisect(capture, _scope(given), passing, controls, make_setup(given), Terminal(given))
     following = [] if good or not result.fixes else _trials_of_a_fix(_name(ref, capture.id), result.fixes[0], given)
+    more = [word for unit in result.kept if unit.kind == "system" for word in ("--include", unit.id)]
+    if more and result.outcome == "no-cause" and not result.length_effect:
+        following = [
+            ("To search the kept instructions too:", command_line(["bisect", _name(ref, capture.id), *more], given))
+        ]
     minimal = Path(result.minimal_request).read_text("utf-8", errors="replace") if result.minimal_request else None
     document = bisection_report(result, minimal, following)
     keep(result, "report.md", printable("\n".join([*document, ""])).encode())
@@ -157,8 +163,9 @@ def _trials_of_a_fix(name: str, fix: "Sequence[UnitRef]", given: dict[str, Any])
         is_block = "." not in unit.id
         no_text = is_block and unit.kind in ("tools", "media")
         rewrites.append(("--drop", unit.id) if no_text else ("--replace", f"{unit.id}=NEW TEXT"))
-        own_name = unit.name if is_block and unit.kind in ("tools", "retrieved") else None
-        drops.append(("--drop", own_name or " ".join(unit.text[marker_length(unit.text) :].split()[:30])))
+        own_name = unit.name if is_block and unit.kind == "tools" else None
+        words = max(re.split(r"<[^<>]*>", unit.text), key=len) if is_block else unit.text[marker_length(unit.text) :]
+        drops.append(("--drop", own_name or " ".join(words.split()[:60])))
     return [
         ("To test a rewrite:", command_line(["replay", name, *chain(*rewrites)], given)),
         ("To try the fix on other inputs, name them for REF:", command_line(["replay", "REF", *chain(*drops)], given)),

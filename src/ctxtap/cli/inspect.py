@@ -116,4 +116,5 @@ def grep(text: str, ignore_case: bool, regex: bool, where: str, dumps: Path, as_
     elif hits:
         say(hit_table(hits))
     if not hits:
+        note("No match. `ctxtap diagnose REF --material TEXT` also looks across case, spacing, quotes and Markdown.")
         raise click.exceptions.Exit(1)

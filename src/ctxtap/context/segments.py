@@ -26,7 +26,8 @@ _JSON_START = re.compile(r'\s*(?:\{\s*(?:"|$)|\[\s*(?:["{\[]|$))')
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}\[\]]')
 _CLOSERS = "\"'”’)]*_」"
 _STOP = re.compile(r"""(?:(?<![.!?])[.!?]++["'”’)\]*_]*+(?=\s)|[。！？؟।۔]++[」”]?)\s*+|\n\s*+""")
-_ABBREVIATION = re.compile(r"(?:\b(?:e\.g|i\.e|vs|cf|Mrs?|Ms|Dr|St|No|approx|Inc|Ltd|Fig)|(?<!\w)[A-Z])$")
+# Only those that never end a sentence: joining two sentences could hide one inside the preamble.
+_ABBREVIATION = re.compile(r"\b(?:e\.g|i\.e|vs|cf|Mrs?|Ms|Dr|approx|Fig)$")
 _WRAPPED_LINE = 40
 
 

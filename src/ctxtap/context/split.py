@@ -13,6 +13,7 @@ _REMINDER = "system-reminder"
 _TAG = re.compile(rf"<(/?)({_DOCUMENTS}|{_WRAPPERS}|{_REMINDER})(\s[^<>]{{0,500}})?>", re.IGNORECASE)
 _IS_WRAPPER = re.compile(_WRAPPERS, re.IGNORECASE)
 _NAME = re.compile(r"""\b(?:id|name|title|source|path|index)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))""")
+_INNER_NAME = re.compile(r"<(?:source|title)>([^<\n]{1,120})</")
 _CITED = re.compile(r"^\[(\d{1,4})\] ?(?:Source|Title|Document):[ \t]*([^\r\n]*)", re.MULTILINE | re.IGNORECASE)
 _BLANK_LINE = re.compile(r"\n[ \t]*\r?\n")
 
@@ -74,11 +75,15 @@ def _tagged(text: str) -> list[_Section]:
 def _section(text: str, opening: re.Match[str], closing: re.Match[str]) -> _Section:
     tag = opening[2].lower()
     named = _NAME.search(opening[3] or "")
+    name = (named and (named[1] or named[2] or named[3])) or tag
+    if name == tag or name.isdigit():  # a rank in a list of results says less than a source
+        inner = _INNER_NAME.search(text, opening.end(), min(closing.start(), opening.end() + 400))
+        name = inner[1].strip() if inner else name
     return _Section(
         opening.start(),
         closing.end(),
         trim(text, opening.end(), closing.start()),
-        name=(named and (named[1] or named[2] or named[3])) or tag,
+        name=name,
         kind="system" if tag == _REMINDER else "retrieved",
         wrapper=bool(_IS_WRAPPER.fullmatch(tag)),
     )

@@ -21,6 +21,8 @@ _LEAD_IN = re.compile(
     re.IGNORECASE,
 )
 _FORMAT = re.compile(r"\b(?:output|response|reply|answer)[ _-]?(?:format|schema)|^\W*(?:output|format)\W*$", re.I)
+_ASKS = re.compile(r"[?？]$|^(?:Question|Q|Query|Task|User):")
+_PASTED = re.compile(r"\W*(?:context|notes|documents?|sources?|passages?|background)\W{0,3}:", re.IGNORECASE)
 _SHORT_UNITS, _SHORT_LINE = 4, 80
 
 
@@ -36,7 +38,7 @@ class Unit(Passage):
         return self.block.kind
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Piece:
     start: int
     text: str
@@ -139,11 +141,17 @@ def _mark_question(pieces: list[_Piece]) -> None:
     """The person's own words: all of a short turn, and the short ends of one with notes pasted in."""
     spoken = [piece for piece in pieces if piece.part == "instruction"]
     paragraphs = [list(group) for _, group in groupby(spoken, lambda piece: piece.paragraph)]
+    asked = dict.fromkeys(p for p in spoken if p.shape != "code" and _ASKS.search(p.text.strip()[:1000]))
+    ends = paragraphs[:1] + paragraphs[1:][-1:]
+    if len(ends) == 2 and _PASTED.match(ends[0][0].text):
+        ends = ends[1:]
+    elif len(paragraphs) > 2:  # among several paragraphs, the end that asks is the person's and the other is pasted
+        ends = [paragraph for paragraph in ends if any(piece in asked for piece in paragraph)][-1:] or ends
     own: list[_Piece] = []
-    for paragraph in paragraphs[:1] + paragraphs[1:][-1:]:
+    for paragraph in ends:
         prose = [piece for piece in paragraph if piece.shape != "item"]
         if len(prose) <= _SHORT_UNITS:
             own += prose
-    asked = [piece for piece in spoken if piece.shape == "sentence" and piece.text.rstrip().endswith(("?", "？"))]
-    for piece in [*own, *asked[-1:]] or spoken[:1] + spoken[-1:]:
+    last = [] if any(piece in asked for piece in own) else [piece for piece in asked if piece.shape == "sentence"][-1:]
+    for piece in [*own, *last] or spoken[:1] + spoken[-1:]:
         piece.part = "question"

@@ -10,11 +10,11 @@ from ctxtap.experiments import conclusions
 from ctxtap.experiments.arms import Arm, ArmResult, UnitRef
 from ctxtap.experiments.bench import Bench
 from ctxtap.experiments.conclusions import BisectOutcome
-from ctxtap.experiments.controls import Control, measure_controls
+from ctxtap.experiments.controls import Control, calls_for_controls, measure_controls
 from ctxtap.experiments.lab import Lab
 from ctxtap.experiments.methods import Exact, Method, Noisy, Search
 from ctxtap.experiments.setup import Operator, Receipt, Setup
-from ctxtap.experiments.spaces import Level, Scope, Space, between, inside, shortened, spaces
+from ctxtap.experiments.spaces import Level, Scope, Space, between, inside, shortened, spaces, untouched
 from ctxtap.stats.subsets import Finding, Subset
 from ctxtap.store.capture import Capture
 
@@ -27,6 +27,8 @@ class Bisection:
     fixes: list[list[UnitRef]]
     required: list[UnitRef]
     suppressors: list[UnitRef]
+    kept: list[UnitRef]
+    """The preamble, the output format and the question: text that no arm removed."""
     length_effect: bool
     suspects: list[UnitRef]
     calls_needed: int | None
@@ -49,7 +51,8 @@ def bisect(
         lab.warn(
             "temperature-zero", "This request has temperature 0. If it always fails, --deterministic is far cheaper."
         )
-    with lab.running(operator, method.expected_calls(sum(len(space.units) for space in levels.values()))):
+    expected = method.expected_calls(sum(len(space.units) for space in levels.values()))
+    with lab.running(operator, expected + controls * calls_for_controls(setup.deterministic)):
         hunt.run()
         if controls:
             hunt.run_controls()
@@ -64,6 +67,7 @@ class _Hunt:
         self._current: tuple[Bench, Search] | None = None
         self._ending: tuple[BisectOutcome, str] | None = None
         self._controls: list[Control] = []
+        self._required: list[UnitRef] = []  # by a coarser search than the current one
 
     def run(self) -> None:
         reproduction = self._method.reproduce(self._first)
@@ -114,9 +118,9 @@ class _Hunt:
                 if not cures and arms[0].samples:
                     other.warn_of_disagreement(arms[0])
         if finer := inside(bench.space, bench.units(finding.suspects)):
-            narrower = self._method.searches([self._bench(finer)])[0]
-            if narrower[1].run().status == "confirmed":
-                self._current = narrower
+            narrower = next(iter(self._method.searches([self._bench(finer)])))
+            if (inner := narrower[1].run()).status == "confirmed" and (inner.causes or not finding.causes):
+                self._current, self._required = narrower, [UnitRef.of(unit) for unit in bench.units(finding.required)]
 
     def result(self) -> Bisection:
         lab = self._lab
@@ -140,8 +144,9 @@ class _Hunt:
             summary=summary,
             causes=[refs(cause) for cause in claimed.causes],
             fixes=[refs(fix) for fix in claimed.fixes],
-            required=refs(claimed.required),
+            required=[*self._required, *refs(claimed.required)],
             suppressors=refs(claimed.suppressors),
+            kept=[UnitRef.of(unit) for unit in untouched(lab.request, self._levels)],
             length_effect=finding.status == "length",
             suspects=refs(finding.suspects) if unfinished else [],
             calls_needed=self._calls_needed(finding) if outcome == "inconclusive" and lab.stopped else None,

@@ -23,6 +23,10 @@ class Control:
     effect: Effect | None
 
 
+def calls_for_controls(deterministic: bool) -> int:
+    return 5 * (DETERMINISTIC_SAMPLES if deterministic else SAMPLES)
+
+
 def measure_controls(bench: Bench, finding: Finding, rng: random.Random) -> list[Control]:
     """Each control is a family of variants, one sample of each, against a baseline that runs beside them."""
     lab, named = bench.lab, finding.suspects.union(*finding.causes)

@@ -35,6 +35,7 @@ class Inquiry:
         self.suspects: list[Passage] = []
         self.arms: list[Arm] = []
         self.effects: list[Effect] = []
+        self._rounds = 0
         self._plan()
 
     def _plan(self) -> None:
@@ -56,6 +57,9 @@ class Inquiry:
         self._control = self._moved and self._arm("control: other text moved", probes.control(request, place, spared))
         self._cut = self._arm("rest cut to a fifth", variants.deleted(self._cuts[0]) if self._cuts else None)
         self._alone = self._arm("isolated", probes.isolated(request, place, instruction, tools))
+        self._bare = self._arm(
+            "isolated, with no preamble or format", probes.isolated(request, place, instruction, tools, True)
+        )
         decisive = sum(arm is not None for arm in (self._neutral, self._removed, self._moved, self._cut, self._alone))
         self._standard, self._plain = Standard(deterministic, max(decisive, 1)), Standard(deterministic)
 
@@ -63,7 +67,7 @@ class Inquiry:
         """Expected, and at most."""
         arms = (self._fresh, self._neutral, self._moved, self._control, self._cut, self._alone)
         planned = self._samples * (2 + bool(self._neutral) + sum(arm is not None for arm in arms)) + 2
-        return planned, planned + 9 * self._samples + 12
+        return planned, planned + 11 * self._samples + 12
 
     def run(self) -> None:
         first = self._reproduce()
@@ -117,7 +121,9 @@ class Inquiry:
 
     def _round(self, arms: Sequence[Arm | None], doing: str, samples: int | None = None) -> Arm:
         """Sample some arms beside a baseline of their own, and return that."""
-        baseline, wanted = Arm("baseline"), [arm for arm in arms if arm]
+        self._rounds += 1
+        baseline = Arm("baseline" if self._rounds == 1 else f"baseline, round {self._rounds}")
+        wanted = [arm for arm in arms if arm]
         self.arms += [baseline, *wanted]
         self._lab.measure([baseline, *wanted], samples or self._samples, doing)
         self.effects += [effect for arm in wanted if (effect := arm.effect(baseline))]
@@ -196,7 +202,9 @@ class Inquiry:
         if not moved or not control:
             question.settle("no", "There is no later place to move it to.", "observed")
             return False
-        shown = f"Moved to the end it {_versus(moved, baseline)}; with other text moved instead, {control.count}."
+        shown = (
+            f"Moved to the end it {_versus(moved, baseline)}; with other text moved instead it fails {control.count}."
+        )
         beats_control = self._plain.helps(moved, control)
         if self._standard.helps(moved, baseline) and beats_control:
             question.settle("yes", shown, "confirmed")
@@ -248,8 +256,15 @@ class Inquiry:
         if not alone:
             question.settle("unknown", "No smaller request is valid.")
             return
-        self.minimal_request = str(self._lab.save("minimal.json", self._lab.body(alone.edits)))
         shown = f"With only the instruction, the material and the question it {_versus(alone, baseline)}."
+        bare, body = self._bare, self._lab.body
+        if bare and not self._standard.helps(alone, baseline) and body(bare.edits) != body(alone.edits):
+            beside = self._round([bare], "isolating further")
+            shown += f" Without the preamble and the output format too, it {_versus(bare, beside)}."
+            if self._standard.helps(bare, beside):
+                alone, baseline = bare, beside
+                self.reason = "It is in the preamble or the output format, so `bisect` needs --include."
+        self.minimal_request = str(self._lab.save("minimal.json", body(alone.edits)))
         if self._standard.helps(alone, baseline):
             question.settle("yes", shown, "confirmed")
         elif self._standard.still_fails(alone, baseline):
@@ -274,4 +289,9 @@ class Inquiry:
 def _versus(arm: Arm, baseline: Arm) -> str:
     if not arm.count.runs:
         return "gave no reply that could be judged"
-    return f"fails {arm.count}, against the baseline's {baseline.count}"
+    fails = (
+        f"fails {arm.count.fails} of {arm.count.runs} times"
+        if arm.count.fails
+        else f"passes all {arm.count.runs} times"
+    )
+    return f"{fails} (the baseline fails {baseline.count})"

@@ -35,6 +35,7 @@ class Lab:
         self.capture, self.request = captures[0], captures[0].request
         self.model = setup.model or self.request.context.model
         self.warnings: list[Notice] = []
+        self.edits: list[str] = []
         self.stopped: Stopped | None = None
         self._target = target.resolve(self.capture.meta, self.request.format, setup.destination)
         for capture in captures:
@@ -104,6 +105,7 @@ class Lab:
             model=self.model,
             key_env=self._target.key_env,
             missing_key=self._target.missing_key,
+            edits=self.edits,
             expected_calls=calls,
             max_calls=most,
             input_tokens=calls * tariff.input,

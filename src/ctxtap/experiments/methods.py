@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, Protocol
 
 from ctxtap.context.segments import marker_length
@@ -37,7 +37,7 @@ class Method(Protocol):
     def after_blocks(self, levels: dict[Level, Space]) -> list[Space]:
         """What to search, in order, when the failure outlives the blocks."""
 
-    def searches(self, benches: Sequence[Bench]) -> list[tuple[Bench, Search]]: ...
+    def searches(self, benches: Sequence[Bench]) -> Iterable[tuple[Bench, Search]]: ...
 
     def cures(self, bench: Bench, fix: Subset) -> tuple[bool, list[Arm]]:
         """Whether a removal helps on fresh samples, and the arms that show it."""
@@ -67,7 +67,7 @@ class Exact:
     def after_blocks(self, levels: dict[Level, Space]) -> list[Space]:
         return [levels[level] for level in ("instructions", "blocks") if level in levels]
 
-    def searches(self, benches: Sequence[Bench]) -> list[tuple[Bench, Search]]:
+    def searches(self, benches: Sequence[Bench]) -> Iterable[tuple[Bench, Search]]:
         """Pairs are dear, so every space gets its turn before any is searched by pairs."""
         small = [bench for bench in benches if math.comb(len(bench.everything), 2) <= MOST_PAIRS]
         return [*((b, self._search(b)) for b in benches), *((b, self._search(b).by_pairs()) for b in small)]
@@ -110,11 +110,11 @@ class Noisy:
         both = [levels[level] for level in ("blocks", "instructions") if level in levels]
         return [joined(both)] if both else []
 
-    def searches(self, benches: Sequence[Bench]) -> list[tuple[Bench, Search]]:
+    def searches(self, benches: Sequence[Bench]) -> Iterable[tuple[Bench, Search]]:
         from ctxtap.stats.noisy import NoisySearch
 
         lab = self._lab
-        return [(b, NoisySearch(b.sizes, b.ask, lab.seed, self._watch, lambda: lab.calls_left)) for b in benches]
+        return ((b, NoisySearch(b.sizes, b.ask, lab.seed, self._watch, lambda: lab.calls_left)) for b in benches)
 
     def cures(self, bench: Bench, fix: Subset) -> tuple[bool, list[Arm]]:
         return self._differ(bench, bench.everything - fix, "confirm", 0.02)

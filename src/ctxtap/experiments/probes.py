@@ -166,15 +166,21 @@ def _exchanges(blocks: list[Block]) -> list[list[Block]]:
     return found
 
 
-def isolated(request: Request, material: Place, instruction: Place, tools: Collection[str]) -> list[Edit]:
-    """The instruction, the material, the question and any tool that the check needs."""
+def isolated(
+    request: Request, material: Place, instruction: Place, tools: Collection[str], bare: bool = False
+) -> list[Edit]:
+    """The instruction, the material, the question and any tool that the check needs.
+
+    The preamble and the output format count as the instruction, unless `bare`.
+    """
     context, kept = request.context, [*material, *instruction]
     system = context.of_kind("system")
     # With no instruction named, a system prompt of a sentence or two is taken to be it.
-    short = not instruction and sum(b.tokens for b in system) <= _SHORT_PROMPT
+    short = not instruction and not bare and sum(b.tokens for b in system) <= _SHORT_PROMPT
     pinned = {*tools, *(passage.block.name for passage in kept if passage.block.kind == "tools")}
     pinned |= request.format.pinned_tools(request.data)
     asked = {block.message for block in context.of_kind("user")}
+    parts = ("instruction", "preamble", "format") if bare else ("instruction",)
     removed: list[Passage] = []
     carried: list[Passage] = []
     for block in context.blocks:
@@ -183,7 +189,7 @@ def isolated(request: Request, material: Place, instruction: Place, tools: Colle
             removed += [] if block.name in pinned else [whole(block)]
         elif block.kind in ("system", "user") or (own and block.message in asked and block.anchors):
             if not (short and block.kind == "system" and not own):
-                removed += [u for u in units_of(block) if u.part == "instruction" and not _touches(u, own)]
+                removed += [u for u in units_of(block) if u.part in parts and not _touches(u, own)]
         elif block.message is not None and not (block.kind == "media" and block.message in asked):
             removed.append(whole(block))
             carried += own

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ctxtap.analysis.references import dangling
+from ctxtap.context.text import clip
 from ctxtap.errors import InputError
-from ctxtap.experiments.arms import Arm, ArmResult, Effect, pooled
+from ctxtap.experiments.arms import Arm, ArmResult, Effect, UnitRef, pooled
 from ctxtap.experiments.comparing import Standard
 from ctxtap.experiments.lab import Lab
 from ctxtap.experiments.setup import Operator, Receipt, Setup
@@ -43,11 +44,12 @@ def replay(
     for number, capture in enumerate(captures):
         prefix = f"{capture.id} " if len(captures) > 1 else ""
         try:
-            edits, removed = edits_for(capture.request, tweaks)
+            edits, removed, touched = edits_for(capture.request, tweaks)
             if tweaks and lab.body(edits, number) == lab.body((), number):
                 lab.warn("no-change", f"The edits leave {capture.id} as it was.")
         except InputError as error:
             raise InputError(f"{prefix and f'{capture.id}: '}{error}") from None
+        lab.edits += [f"{prefix}{ref.id} “{clip(ref.text, 160)}”" for ref in map(UnitRef.of, touched[:10])]
         for notice in dangling(capture.request.context, removed):
             lab.warn(notice.code, notice.message)
         tested.append(Arm(prefix + ("edited" if tweaks else "as captured"), edits, removed, number))

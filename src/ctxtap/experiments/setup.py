@@ -36,6 +36,8 @@ class Estimate:
     model: str | None
     key_env: str | None
     missing_key: str | None
+    edits: list[str]
+    """What the user's edits turned out to name."""
     expected_calls: int
     max_calls: int
     input_tokens: int

@@ -138,6 +138,12 @@ def spaces(request: Request, scope: Scope, checks: Checks) -> dict[Level, Space]
     return found
 
 
+def untouched(request: Request, levels: dict[Level, Space]) -> list[Unit]:
+    searched = _ids([unit for space in levels.values() for unit in space.units])
+    fixed = (unit for unit in all_units(request.context) if unit.part in ("preamble", "format", "question"))
+    return [] if "differences" in levels else [unit for unit in fixed if unit.id not in searched]
+
+
 def between(bad: Request, good: Request, scope: Scope) -> dict[Level, Space]:
     """The differences between two requests. `--keep` names one by its id, its field, or text that it holds."""
     if scope.over or scope.include or scope.filler or scope.delete:

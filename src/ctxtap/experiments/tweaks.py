@@ -37,8 +37,8 @@ class Tweaks:
         return self.change_context or bool(self.set)
 
 
-def edits_for(request: Request, tweaks: Tweaks) -> tuple[list[Edit], list[Passage]]:
-    """The edits, and the passages that they take out. Every id refers to the request as it was captured."""
+def edits_for(request: Request, tweaks: Tweaks) -> tuple[list[Edit], list[Passage], list[Passage]]:
+    """The edits, the passages that they take out, and all that they touch. Ids refer to the request as captured."""
     context = request.context
     dropped, filled = (
         [p for selector in chosen for p in select(context, selector)] for chosen in (tweaks.drop, tweaks.fill)
@@ -58,7 +58,7 @@ def edits_for(request: Request, tweaks: Tweaks) -> tuple[list[Edit], list[Passag
     for first, second in combinations(touched[:500], 2):
         if first.overlaps(second) and not (first in dropped and second in dropped):
             raise EditError(f"Two edits change the same text in {first.block.id}. Give each passage one edit.")
-    return edits, [*dropped, *filled]
+    return edits, [*dropped, *filled], touched
 
 
 def _replaced(request: Request, selector: str, text: str) -> Iterator[Rewrite]:

@@ -6,15 +6,13 @@ with a chance of at most 1/K. A drifting upstream moves both arms alike and chan
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 _CAUTION = (0.55, 0.85, 1.0)  # the stake is spread over bets up to the one that the expected rates call for
 _BOLDEST = 0.96
-
-
-def threshold(attempt: int) -> float:
-    """For the first, second, ... attempt: 30, 120, 240, 480. Their inverses add up to 5%."""
-    return 30.0 if attempt == 1 else 30.0 * 2.0**attempt
+_RISK, _SHARE = 0.05, 0.7  # of the risk that is left, each attempt takes this share
+FIRST_GOAL = 1 / (_RISK * _SHARE)
 
 
 def _bet(high: float, low: float) -> tuple[float, float]:
@@ -39,6 +37,8 @@ class Wager:
     _stakes: list[float] = field(default_factory=lambda: [1.0] * len(_CAUTION))
 
     def play(self, first_failed: bool, second_failed: bool) -> None:
+        if self.won:
+            return
         gain = _bet(self.high, self.low)[0] * (first_failed - second_failed)
         self._stakes = [stake * (1 + share * gain) for stake, share in zip(self._stakes, _CAUTION, strict=True)]
         self.rounds += 1
@@ -56,3 +56,29 @@ class Wager:
         """Not worth more samples. Giving up never makes a false claim."""
         usual = max(expected_rounds(self.high, self.low, self.goal), 6)
         return self.wealth < 0.03 or (self.rounds > 2 * usual and self.wealth < 1.5) or self.rounds > 8 * usual
+
+    @property
+    def fewest_rounds(self) -> int:
+        """How many more it takes if every one is won."""
+        return math.ceil(math.log(self.goal / self.wealth) / math.log1p(_bet(self.high, self.low)[0]))
+
+
+class Risk:
+    """A run's 5% chance of confirming something false, spent attempt by attempt."""
+
+    def __init__(self) -> None:
+        self._left = _RISK
+
+    def stake(self) -> float:
+        """The growth that the next attempt's wagers must all reach."""
+        staked = self._left * _SHARE
+        self._left -= staked
+        return 1 / staked
+
+    def refund(self, wagers: Iterable[Wager]) -> None:
+        """Take back what an abandoned attempt did not use.
+
+        Had it gone on, a false claim would have won with a chance of up to its wealth over its goal, and that
+        chance is already paid for. We do not know which claim is false, so the poorest one sets the refund.
+        """
+        self._left += min(min(wager.wealth, 1) / wager.goal for wager in wagers)

@@ -1,5 +1,6 @@
 """What an explanation predicts, as pairs of arms for fresh samples to tell apart."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -29,6 +30,19 @@ def of_explanation(explanation: Explanation, everything: Subset, sizes: Sequence
         *(Claim("sufficient", Variant(cause | required), floor) for cause in explanation.causes),
         *(Claim("required", Variant(required - {unit}), floor) for unit in sorted(required)),
     ]
+
+
+def most_doubted_first(wanted: Sequence[Claim], beliefs: Counter[Explanation]) -> list[list[Claim]]:
+    """Claims about the full request share no arm with the rest, so the likelier to fail can go first for free."""
+
+    def holds(claim: Claim, belief: Explanation) -> bool:
+        return not belief.is_calm(claim.worse.kept) and belief.is_calm(claim.better.kept)
+
+    def doubt(stage: list[Claim]) -> int:
+        return sum(votes for belief, votes in beliefs.items() if not all(holds(claim, belief) for claim in stage))
+
+    stages = [[claim for claim in wanted if (claim.kind == "necessary") == first] for first in (True, False)]
+    return sorted(stages, key=doubt, reverse=True)
 
 
 def of_fix(fix: Subset, everything: Subset, spared: Subset) -> list[Claim]:

@@ -3,23 +3,23 @@
 import math
 import random
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ctxtap.stats import claims, rivals
-from ctxtap.stats.betting import Wager, expected_rounds, threshold
-from ctxtap.stats.claims import Claim
+from ctxtap.stats import asides, claims, rivals
+from ctxtap.stats.betting import FIRST_GOAL, expected_rounds
 from ctxtap.stats.posterior import Explanation, Posterior
-from ctxtap.stats.rates import Count, interval, p_fails_less
-from ctxtap.stats.subsets import Evidence, Finding, Oracle, Status, Subset, Variant, fixes_for
+from ctxtap.stats.rates import capacity, interval, p_fails_less
+from ctxtap.stats.samples import Samples
+from ctxtap.stats.subsets import Finding, Oracle, Status, Subset, fixes_for
 from ctxtap.stats.watch import Watch
 
 _NONE: Subset = frozenset()
 _BATCH, _MOST_FIXES = 8, 18
-_AGREEMENT, _DOUBT = 0.7, 0.1  # the shares of belief at which a confirmation starts, and is given up
-_FLAT_FAILURES = 60
-_DECISIVE = 6.0  # the log odds at which a rival account ends the search
+_AGREEMENT, _DOUBT = 0.7, 0.2  # the shares of belief at which a confirmation starts, and is given up
+_FLAT_FAILURES = 60  # before the search may say that nothing matters
+_DECISIVE = 6.0  # the log odds at which a rival account is put to the test
 _STALLED, _ONE_BY_ONE = 240, 80  # samples before single removals are tried, and the most units that it pays for
 
 
@@ -29,71 +29,61 @@ class NoisySearch:
     def __init__(self, sizes: Sequence[int], ask: Oracle, seed: int, watch: Watch, left: Callable[[], int]) -> None:
         """`sizes` are the units' lengths, `watch` holds the baseline's samples, and `left` says how many remain."""
         self.finding = Finding()
-        self._sizes, self._oracle, self._watch, self._left = sizes, ask, watch, left
-        self._all = frozenset(range(len(sizes)))
-        self._random = random.Random(seed)
+        self._watch, self._left = watch, left
+        self._samples = Samples(sizes, ask, watch, random.Random(seed))
+        self._all = self._samples.everything
         self._posterior = Posterior(len(sizes), np.random.default_rng(seed))
-        self._samples: list[tuple[Subset, bool]] = [(self._all, failed) for failed in watch.series]
-        self._learned = 0
-        self._confirming: Counter[Subset] = Counter()
-        self._evidence: Evidence = {}  # of the latest bets
         self._beliefs: Counter[Explanation] = Counter()
-        self._cures: Counter[Subset] = Counter()  # fixes that held although their explanation did not
-        self._retry_at = self._look_until = 0
+        self._cures: Counter[Subset] = Counter()  # fixes that may hold although their explanation did not
+        self._learned = self._retry_at = self._look_until = 0
         self._tried_singly = False
 
     def run(self) -> Finding:
-        self._ask([_NONE] * 4)
-        limit, batches = len(self._samples) + 2 * self._left(), 0  # refused arms are free, so budget cannot end it
-        while len(self._samples) < limit:
+        samples = self._samples
+        samples.ask([_NONE] * 4)
+        limit, batches = len(samples) + 2 * self._left() + _BATCH, 0  # refused arms are free, so no budget ends them
+        while len(samples) < limit:
             self._learn()
-            if status := self._step():
-                self.finding.status = "drifted" if self._watch.moved(self._baseline, closing=True) else status
-                break
-            if self._watch.moved(self._baseline, closing=False):
-                self.finding.status = "drifted"
+            status = self._step()
+            if status != "drifted" and self._watch.moved(self._baseline, closing=status is not None):
+                status = "drifted"
+            if status:
+                self.finding.status = status
                 break
             batches += 1
-            size = max(_BATCH, len(self._samples) // 24)
-            self._ask([*self._posterior.most_telling(size), *([self._all] if batches % 3 == 0 else [])])
+            telling = self._posterior.most_telling(max(_BATCH, len(samples) // 24))
+            samples.ask([*telling, *([self._all] if batches % 3 == 0 else [])])
         return self.finding
 
     def _step(self) -> Status | None:
         """Confirm or conclude, if the samples so far allow it."""
-        leader, votes = self._beliefs.most_common(1)[0]
+        samples, (leader, votes) = self._samples, self._beliefs.most_common(1)[0]
         settled = bool(leader.causes) and votes >= _AGREEMENT * self._beliefs.total()
         length, time = self._rival_odds()
-        if settled and set(leader.causes) != set(self.finding.causes) and self._may_try() and max(length, time) < 0:
+        if settled and set(leader.causes) != set(self.finding.causes) and max(length, time) < 0 and self._take_turn():
             self._confirm(leader)
         if self.finding.status == "confirmed":
-            return "confirmed" if not self.finding.partial or len(self._samples) >= self._look_until else None
-        if time > _DECISIVE and self._may_try() and self._start_differs():
+            return "confirmed" if not self.finding.partial or len(samples) >= self._look_until else None
+        if time > _DECISIVE and self._take_turn() and asides.start_differs(samples):
             return "drifted"
-        if length > _DECISIVE and len(self._samples) >= _STALLED and self._may_try() and self._confirm_length():
+        if length > _DECISIVE and len(samples) >= _STALLED and self._take_turn() and self._length_holds():
             return "length"
         if self._fix_alone(leader):
             return "confirmed"
         return "nothing" if self._is_flat() else None
 
-    def _may_try(self) -> bool:
-        """After a failed confirmation, the search gets a turn."""
-        return len(self._samples) >= self._retry_at
-
-    def _ask(self, subsets: Sequence[Subset], confirming: bool = False) -> list[bool | None]:
-        """A reply with no verdict is no pass, so the posterior counts it with the failures."""
-        results = self._oracle(subsets, "confirm" if confirming else "search")
-        self._confirming.update(subsets if confirming else ())
-        for subset, result in zip(subsets, results, strict=True):
-            self._samples.append((subset, result is not False))
-            if subset == self._all and result is not None:
-                self._watch.series.append(result)
-        return results
+    def _take_turn(self) -> bool:
+        """Whether a test may start. Between two tests, the search gets its turn."""
+        if len(self._samples) < self._retry_at:
+            return False
+        self._retry_at = len(self._samples) + 8 * _BATCH
+        return True
 
     def _baseline(self, count: int) -> None:
-        self._ask([self._all] * count, confirming=True)
+        self._samples.ask([self._all] * count, confirming=True)
 
     def _learn(self) -> None:
-        if new := self._samples[self._learned :]:
+        if new := self._samples.taken[self._learned :]:
             self._posterior.observe([subset for subset, _ in new], [failed for _, failed in new])
             self._learned, self._beliefs = len(self._samples), self._posterior.shares()
         if self.finding.status != "confirmed":
@@ -103,16 +93,8 @@ class NoisySearch:
             self.finding.suspects = frozenset(u for u, count in votes.items() if count >= self._beliefs.total() / 2)
             self.finding.calls_needed = self._calls_needed()
 
-    def _count(self, where: Callable[[Subset], bool]) -> Count:
-        results = [failed for subset, failed in self._samples if where(subset)]
-        return Count(sum(results), len(results))
-
-    def _rates(self, explanation: Explanation) -> tuple[float, float]:
-        fired, calm = self._count(explanation.fires), self._count(explanation.is_calm)
-        return (fired.fails + 0.5) / (fired.runs + 1), (calm.fails + 0.5) / (calm.runs + 1)
-
     def _confirm(self, explanation: Explanation) -> None:
-        fixes = fixes_for(explanation.causes)
+        samples, fixes = self._samples, fixes_for(explanation.causes)
         if len(fixes) > _MOST_FIXES:
             return
 
@@ -120,156 +102,91 @@ class NoisySearch:
             self._learn()
             return self._beliefs[explanation] < _DOUBT * self._beliefs.total()
 
-        wanted = claims.of_explanation(explanation, self._all, self._sizes)
-        won = self._play(wanted, *self._rates(explanation), doubted)
-        self._retry_at = len(self._samples) + 2 * _BATCH
+        wanted = claims.of_explanation(explanation, self._all, samples.sizes)
+        high, low = samples.count(explanation.fires).guess, samples.count(explanation.is_calm).guess
+        won = samples.attempt(claims.most_doubted_first(wanted, self._beliefs), high, low, doubted)
+        self._retry_at = len(samples) + 2 * _BATCH
         if len(won) < len(wanted):
-            self._cures.update(self._all - claim.better.kept for claim in won if claim.kind == "necessary")
+            tried = [claim for claim in wanted if claim.kind == "necessary" and claim.better in samples.evidence]
+            self._cures.update(self._all - claim.better.kept for claim in won if claim in tried)
+            self._cures.update(fixes if not tried and self._floor_fails() else ())
             return
-        self.finding = Finding("confirmed", list(explanation.causes), fixes, explanation.required, _NONE.union(*fixes))
-        self.finding.evidence = self._evidence
-        self._find_suppressor(explanation)
+        finding = Finding("confirmed", list(explanation.causes), fixes, explanation.required, _NONE.union(*fixes))
+        self.finding, finding.evidence = finding, samples.evidence
+        if suppressors := asides.suppressor(samples, explanation, self._left()):
+            finding.suppressors, finding.evidence = suppressors, samples.evidence | finding.evidence
         # The second look: with the causes held out, a long request must fail no more than a short one.
-        cured = self._count(lambda kept: explanation.is_calm(kept) and 2 * len(kept) > len(self._all))
-        floor = self._count(lambda kept: explanation.is_calm(kept) and 2 * len(kept) <= len(self._all))
-        self.finding.partial = p_fails_less(floor, cured) < 0.02
-        self._look_until = len(self._samples) + min(len(self._samples), self._left() // 2)
-
-    def _play(
-        self, wanted: Sequence[Claim], high: float, low: float, doubted: Callable[[], bool], goal: float | None = None
-    ) -> list[Claim]:
-        """Bet on every claim until all are won or one is lost. All must hold, so they need not share the risk."""
-        goal = goal or self._watch.next_threshold()
-        wagers = {claim: Wager(high, low, goal) for claim in wanted}
-        unchecked, self._evidence = 0, {}
-        while playing := {claim: wager for claim, wager in wagers.items() if not wager.won}:
-            if any(wager.lost for wager in playing.values()):
-                break
-            if unchecked >= max(2 * _BATCH, len(self._samples) // 8):
-                if doubted():
-                    break
-                unchecked = 0
-            arms = list(dict.fromkeys(arm for claim in playing for arm in (claim.worse, claim.better)))
-            drawn = [arm.draw(self._sizes, self._random) for arm in arms]
-            for number, (arm, kept) in enumerate(zip(arms, drawn, strict=True)):
-                self._evidence.setdefault(arm, []).append((kept, self._confirming[kept] + drawn[:number].count(kept)))
-            results = dict(zip(arms, self._ask(drawn, confirming=True), strict=True))
-            unchecked += len(arms)
-            for claim, wager in playing.items():
-                # No verdict counts against the claim, except that a missing required unit may just stop the action.
-                worse = results[claim.worse] or (results[claim.worse] is None and claim.kind == "required")
-                wager.play(worse, results[claim.better] is not False)
-        return [claim for claim, wager in wagers.items() if wager.won]
+        cured = samples.count(lambda kept: explanation.is_calm(kept) and 2 * len(kept) > len(self._all))
+        floor = samples.count(lambda kept: explanation.is_calm(kept) and 2 * len(kept) <= len(self._all))
+        finding.partial = p_fails_less(floor, cured) < 0.02
+        self._look_until = len(samples) + min(len(samples), self._left() // 2)
 
     def _fix_alone(self, leader: Explanation) -> bool:
         """Real models often fail for other reasons once most of the prompt is gone. Then only a fix can be shown."""
-        samples, baseline = len(self._samples), self._watch.count
-        if not self._tried_singly and samples >= min(_STALLED, 12 * len(self._all)) and self._worth_trying_singly():
-            self._tried_singly = True
-            self._cures.update(dict.fromkeys(self._single_cures(), 3))
+        samples = self._samples
         for fix, times in self._cures.most_common(1):
-            if times >= 3 or self._left() < 100 or (self._floor_fails() and (times == 2 or samples >= _STALLED)):
+            if times >= 3 or self._left() < 100 or (self._floor_fails() and (times == 2 or len(samples) >= _STALLED)):
                 del self._cures[fix]
-                cured = self._count((self._all - fix).__eq__)
-                wanted = claims.of_fix(fix, self._all, leader.units)
-                high, low = (baseline.fails + 0.5) / (baseline.runs + 1), (cured.fails + 1) / (cured.runs + 2)
-                if len(self._play(wanted, high, low, lambda: False)) == len(wanted):
-                    self.finding = Finding("confirmed", fixes=[fix], suspects=fix, evidence=self._evidence)
-                    return True
+                return self._confirm_fix(fix, leader.units)
+        if (
+            not self._tried_singly
+            and len(samples) >= min(_STALLED, 12 * len(self._all))
+            and self._worth_trying_singly()
+        ):
+            self._tried_singly = True
+            return any(self._confirm_fix(fix, _NONE) for fix in asides.single_cures(samples))
         return False
 
-    def _single_cures(self) -> Iterable[Subset]:
-        """Leave each unit out, and keep sampling the better half."""
-        arms = [self._all - {unit} for unit in sorted(self._all)]
-        for repeats in (2, 2, 4, 6):
-            self._ask(arms * repeats)
-            arms.sort(key=lambda arm: self._count(arm.__eq__).rate)
-            arms = arms[: max(1, math.ceil(len(arms) / 2.5))]
-        return [self._all - arm for arm in arms[:1] if p_fails_less(self._count(arm.__eq__), self._watch.count) < 0.05]
-
-    def _find_suppressor(self, explanation: Explanation) -> None:
-        """A unit without which the cause fails more: it hides part of the failure, and removing it would harm."""
-        fired = [(subset, failed) for subset, failed in self._samples if explanation.fires(subset)]
-        everything = Count(sum(failed for _, failed in fired), len(fired))
-        runs, fails = Counter(u for s, _ in fired for u in s), Counter(u for s, failed in fired if failed for u in s)
-        splits = {
-            unit: (Count(fails[unit], runs[unit]), Count(everything.fails - fails[unit], everything.runs - runs[unit]))
-            for unit in self._all - explanation.units
-        }
-        unit = min(splits, key=lambda unit: p_fails_less(*splits[unit]), default=None)
-        if unit is not None and p_fails_less(*splits[unit]) < 0.1 / len(splits):
-            low, high = ((count.fails + 1) / (count.runs + 2) for count in splits[unit])
-            claim = Claim("suppresses", Variant(self._all - {unit}), Variant(self._all))
-            if self._left() > 12 * expected_rounds(high, low, 20) and self._play([claim], high, low, lambda: False, 20):
-                self.finding.suppressors = frozenset({unit})
-                self.finding.evidence[claim.worse] = self._evidence[claim.worse]
-
-    def _rival_odds(self) -> tuple[float, float]:
-        """The log odds that length, and that the passing of time, explain the samples better than anything else."""
-        failed, total = [failed for _, failed in self._samples], sum(self._sizes) or 1
-        shares = [sum(self._sizes[unit] for unit in subset) / total for subset, _ in self._samples]
-        elapsed = np.linspace(0, 1, len(failed))
-        length = rivals.rising_log_evidence(shares, failed) if len(self._all) > 3 else -math.inf
-        time = max(rivals.rising_log_evidence(clock.tolist(), failed) for clock in (elapsed, 1 - elapsed))
-        others = max(self._posterior.best_log_evidence(), rivals.flat_log_evidence(Count(sum(failed), len(failed))))
-        return length - max(others, time), time - max(others, length)
-
-    def _start_differs(self) -> bool:
-        """The search asks other things as it learns, so only the same subsets over again can show a drift."""
-        start = self._samples[: 4 * _BATCH]
-        again = self._ask([subset for subset, _ in start])
-        before, after = Count(sum(f for _, f in start), len(start)), Count(len(start) - again.count(False), len(start))
-        self._retry_at = len(self._samples) + 4 * _BATCH
-        return min(p_fails_less(before, after), p_fails_less(after, before)) < 0.001
-
-    def _confirm_length(self) -> bool:
-        """A random third of the units, drawn afresh each time, must fail less than all of them."""
-        third = frozenset(sorted(self._all)[::3])
-        short = self._count(lambda kept: 2 * len(kept) <= len(self._all))
-        claim = Claim("length", Variant(self._all), Variant(_NONE, third, self._all))
-        high, low = ((count.fails + 1) / (count.runs + 2) for count in (self._watch.count, short))
-        won = self._play([claim], high, low, lambda: False, 20)
-        self._learn()
-        self._retry_at = len(self._samples) + 4 * _BATCH
-        if not won or self._rival_odds()[0] <= _DECISIVE:
-            return False
-        self.finding.evidence = self._evidence
-        return True
-
-    def _is_flat(self) -> bool:
-        """Whether a cause that at least doubled the rate would have shown by now."""
-        everything, n = self._count(lambda _: True), len(self._all)
-        if everything.fails < _FLAT_FAILURES or self._cures:
-            return False
-        if rivals.flat_log_evidence(everything) < self._posterior.best_log_evidence():
-            return False
-        floor, top = self._count(lambda kept: 10 * len(kept) < n), self._count(lambda kept: 10 * len(kept) > 9 * n)
-        if interval(floor)[0] < interval(top)[1] / 2.5:
-            self._ask([_NONE, self._all] * _BATCH)
-            return False
-        return self._tried_singly or not self._worth_trying_singly()
+    def _confirm_fix(self, fix: Subset, spared: Subset) -> bool:
+        samples, wanted = self._samples, claims.of_fix(fix, self._all, spared)
+        self.finding.suspects = fix
+        high, low = self._watch.count.guess, samples.count((self._all - fix).__eq__).guess
+        if len(samples.attempt([wanted], high, low)) == len(wanted):
+            self.finding = Finding("confirmed", fixes=[fix], suspects=fix, evidence=samples.evidence)
+        return self.finding.status == "confirmed"
 
     def _worth_trying_singly(self) -> bool:
         return len(self._all) <= _ONE_BY_ONE and self._watch.count.rate >= 0.5 and self._floor_fails()
 
     def _floor_fails(self) -> bool:
-        return self._count(lambda kept: 10 * len(kept) < len(self._all)).rate >= 0.6 * self._watch.count.rate
+        return self._samples.keeping(0, 0.09).rate >= 0.6 * self._watch.count.rate
+
+    def _rival_odds(self) -> tuple[float, float]:
+        """The log odds that length, and that the passing of time, explain the samples better than anything else."""
+        taken, sizes = self._samples.taken, self._samples.sizes
+        failed, total = [failed for _, failed in taken], sum(sizes) or 1
+        shares = [sum(sizes[unit] for unit in subset) / total for subset, _ in taken]
+        elapsed = np.linspace(0, 1, len(failed))
+        length = rivals.rising_log_evidence(shares, failed) if len(self._all) > 3 else -math.inf
+        time = max(rivals.rising_log_evidence(clock.tolist(), failed) for clock in (elapsed, 1 - elapsed))
+        others = max(self._posterior.best_log_evidence(), rivals.flat_log_evidence(self._samples.count()))
+        return length - max(others, time), time - max(others, length)
+
+    def _length_holds(self) -> bool:
+        shown = asides.shorter_fails_less(self._samples)
+        self._learn()
+        if shown and self._rival_odds()[0] > _DECISIVE:
+            self.finding.evidence = self._samples.evidence
+            return True
+        return False
+
+    def _is_flat(self) -> bool:
+        """Whether a cause that at least doubled the rate would have shown by now."""
+        samples = self._samples
+        if samples.count().fails < _FLAT_FAILURES or self._cures:
+            return False
+        self._learn()
+        if rivals.flat_log_evidence(samples.count()) < self._posterior.best_log_evidence():
+            return False
+        if interval(samples.keeping(0, 0.09))[0] < interval(samples.keeping(0.91, 1))[1] / 2.5:
+            samples.ask([_NONE, self._all] * _BATCH)
+            return False
+        return self._tried_singly or not self._worth_trying_singly()
 
     def _calls_needed(self) -> int:
         """A rough figure: the doubt that is left over what one sample tells, and then a confirmation."""
-        leader, votes = self._beliefs.most_common(1)[0]
-        high = (self._watch.count.fails + 0.5) / (self._watch.count.runs + 1)
-        low = min(self._rates(leader)[1], high / 2) if leader.causes else high / 5
+        (leader, votes), high = self._beliefs.most_common(1)[0], self._watch.count.guess
+        low = min(self._samples.count(leader.is_calm).guess, high / 2) if leader.causes else high / 5
         doubt = 2 * math.log2(len(self._all) + 1) * (1 - votes / self._beliefs.total())
         arms = 2 + max(len(leader.causes), 1) + len(fixes_for(leader.causes[:3]))
-        return round(2 * doubt / capacity(high, low) + 1.2 * arms * expected_rounds(high, low, threshold(1)))
-
-
-def capacity(high: float, low: float) -> float:
-    """The most bits that one sample can carry, when it fails at one rate or the other."""
-
-    def entropy(p: float) -> float:
-        return -sum(q * math.log2(q) for q in (p, 1 - p) if q > 0)
-
-    mixes = (step / 20 for step in range(1, 20))
-    return max(entropy(w * high + (1 - w) * low) - w * entropy(high) - (1 - w) * entropy(low) for w in mixes)
+        return round(2 * doubt / capacity(high, low) + 1.2 * arms * expected_rounds(high, low, FIRST_GOAL))

@@ -15,11 +15,16 @@ class Count:
         return Count(self.fails + other.fails, self.runs + other.runs)
 
     def __str__(self) -> str:
-        return f"{self.fails}/{self.runs}"
+        return f"{self.fails} of {self.runs}"
 
     @property
     def rate(self) -> float:
         return self.fails / self.runs if self.runs else math.nan
+
+    @property
+    def guess(self) -> float:
+        """The rate to plan by, which is never 0 or 1."""
+        return (self.fails + 0.5) / (self.runs + 1)
 
 
 def interval(count: Count, confidence: float = 0.95) -> Interval:
@@ -45,3 +50,13 @@ def p_fails_less(arm: Count, baseline: Count) -> float:
     both = arm + baseline
     ways = sum(math.comb(arm.runs, k) * math.comb(baseline.runs, both.fails - k) for k in range(arm.fails + 1))
     return ways / math.comb(both.runs, both.fails)
+
+
+def capacity(high: float, low: float) -> float:
+    """The most bits that one sample can carry, when it fails at one rate or the other."""
+
+    def entropy(p: float) -> float:
+        return -sum(q * math.log2(q) for q in (p, 1 - p) if q > 0)
+
+    mixes = (step / 20 for step in range(1, 20))
+    return max(entropy(w * high + (1 - w) * low) - w * entropy(high) - (1 - w) * entropy(low) for w in mixes)

@@ -1,8 +1,8 @@
-"""The baseline of a noisy run, from its reproduction to its end, and the run's count of attempts."""
+"""The baseline of a noisy run, from its reproduction to its end, and the risk that the run has left."""
 
 from collections.abc import Callable
 
-from ctxtap.stats.betting import threshold
+from ctxtap.stats.betting import Risk
 from ctxtap.stats.rates import Count
 from ctxtap.stats.rivals import p_moved
 
@@ -11,11 +11,12 @@ _SUSPICIOUS, _MOVED, _CLOSER_LOOK = 0.1, 0.004, 16
 
 
 class Watch:
-    """Shared by every search of a run, so that each attempt at confirmation faces a stricter threshold."""
+    """Shared by every search of a run, so that their attempts at confirmation share one risk."""
 
     def __init__(self) -> None:
         self.series: list[bool] = []
-        self._first = self._attempts = self._next_look = 0
+        self.risk = Risk()
+        self._first = self._next_look = 0
 
     @property
     def count(self) -> Count:
@@ -29,10 +30,6 @@ class Watch:
                 break
         self._first = len(self.series)
         return self.count.fails >= _ENOUGH_FAILURES
-
-    def next_threshold(self) -> float:
-        self._attempts += 1
-        return threshold(self._attempts)
 
     def moved(self, sample: Callable[[int], None], closing: bool) -> bool:
         """A hint of a change buys more samples, which `sample` adds to the series. Only a clear one counts."""

@@ -1,5 +1,6 @@
 """Everything in a capture that follows from its bodies. A parser's failure becomes a warning, never a loss."""
 
+import re
 from collections import Counter
 from dataclasses import asdict
 
@@ -12,6 +13,7 @@ from ctxtap.store.meta import BlockRow, Meta, ReplyRow, Tokens, warn
 from ctxtap.wire import codings, formats, urls
 from ctxtap.wire.jsontext import Json, read_object
 
+_CLOSING_TAGS = re.compile(r"^(?:</[\w-]+>\s*)+(?=\S)")
 _LOW_HEADROOM = 0.05  # of the window
 # Tokenizers differ by tens of percent; a server that reports under half of the text has dropped some.
 _TRUNCATED_SHARE, _TRUNCATED_TOKENS = 0.5, 200
@@ -30,7 +32,7 @@ def derive_request(meta: Meta, body: bytes, response: bytes = b"") -> str:
         by_kind[block.kind] += block.tokens
     asked = context.of_kind("user")
     meta["format"], meta["model"], meta["blocks"] = context.format, context.model, rows
-    meta["question"] = clip(asked[-1].text.strip().rpartition("\n\n")[2], 200) if asked else ""
+    meta["question"] = clip(_CLOSING_TAGS.sub("", asked[-1].text.strip().rpartition("\n\n")[2]), 200) if asked else ""
     meta["tokens"] = Tokens(
         total=context.total,
         method=context.method,

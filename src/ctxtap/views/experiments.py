@@ -26,6 +26,7 @@ def estimate(plan: Estimate) -> list[str]:
     paid = f"; {plan.already_paid:,} more are already paid for" if plan.already_paid else ""
     return [
         *wrapped(f"{plan.model} at {plan.url}, {key}", "to      "),
+        *(line for edit in plan.edits for line in wrapped(edit, "edit    ")),
         *wrapped((calls if exact else f"about {calls}, at most {plan.max_calls:,}") + paid, "calls   "),
         *wrapped(f"about {plan.input_tokens:,} in and {plan.output_tokens:,} out", "tokens  "),
         *wrapped(cost, "cost    "),
@@ -94,13 +95,15 @@ def bisection(result: Bisection) -> list[str]:
         lines += _units("Cause" + (f" {number}" if len(result.causes) > 1 else ""), cause)
     if not result.causes:
         for fix in result.fixes:
-            lines += _units("Fix: remove", fix)
+            lines += _units(f"Fix: {cure(result)}", fix)
     else:
         choices = (" and ".join(unit.id for unit in fix) for fix in result.fixes)
-        lines += ["", *wrapped(f"remove or rewrite {', or '.join(choices)}.", "Fix: ")]
+        lines += ["", *wrapped(f"{cure(result)} {', or '.join(choices)}.", "Fix: ")]
     lines += _units("Required for the wanted behaviour, so keep", result.required)
     lines += _units("Hides part of the failure, so removing it would harm", result.suppressors)
     lines += _units("Suspects, not confirmed", result.suspects)
+    if result.outcome == "no-cause" and not result.length_effect:
+        lines += _units("Kept in every arm", result.kept)
     if result.calls_needed:
         lines += ["", f"It may take roughly {plural(result.calls_needed, 'more call')}."]
     lines += arm_table(result.arms)
@@ -108,8 +111,12 @@ def bisection(result: Bisection) -> list[str]:
         rows = ([c.name, f"{c.arm.fail}/{c.arm.fail + c.arm.pass_}", effect_words(c.effect)] for c in result.controls)
         lines += ["", *table(["control", ">fails", "effect"], rows)]
     if result.outcome == "confirmed":
-        lines += ["", "This holds for this input and this model."]
+        lines += ["", *wrapped(f"This holds for this input and this model{_beside(result.kept)}.")]
     return lines + _minimal(result.minimal_request, "Smallest failing request") + receipt(result.receipt)
+
+
+def cure(result: Bisection) -> str:
+    return "undo" if result.level == "differences" else "remove or rewrite"
 
 
 def arm_table(arms: Sequence[ArmResult]) -> list[str]:
@@ -164,6 +171,10 @@ def _units(title: str, units: Sequence[UnitRef]) -> list[str]:
     for unit in units[:_MOST_UNITS]:
         lines += wrapped(clip(unit.text, 300), f"  {unit.id:<{size}}  ")
     return lines + ([f"  and {len(units) - _MOST_UNITS} more"] if len(units) > _MOST_UNITS else [])
+
+
+def _beside(kept: Sequence[UnitRef]) -> str:
+    return f", with {', '.join(unit.id for unit in kept[:_MOST_UNITS])} kept in every arm" if kept else ""
 
 
 def _minimal(path: str | None, title: str) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ctxtap.context.text import clip, printable
 from ctxtap.experiments.arms import ArmResult, UnitRef
 from ctxtap.experiments.bisect import Bisection
-from ctxtap.views.experiments import effect_words, spending
+from ctxtap.views.experiments import cure, effect_words, spending
 from ctxtap.views.layout import percents
 
 _LONGEST_REQUEST = 20_000
@@ -19,7 +19,7 @@ def bisection_report(result: Bisection, minimal: str | None, following: Sequence
     for number, cause in enumerate(result.causes, 1):
         lines += _units("Cause" + (f" {number}" if len(result.causes) > 1 else ""), cause)
     for number, fix in enumerate(result.fixes):
-        lines += _units(("Or" if number else "Fix:") + " remove or rewrite", fix)
+        lines += _units(("Or" if number else "Fix:") + f" {cure(result)}", fix)
     lines += _units("Required for the wanted behaviour", result.required)
     lines += _units("Hides part of the failure", result.suppressors)
     lines += _units("Suspects, not confirmed", result.suspects)
