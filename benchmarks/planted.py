@@ -34,6 +34,7 @@ ROWS = {
     "any-of-three": Row(34, (1, 1, 1), 0.6, 0.05),
     "300-rules": Row(300, (2,), 0.8, 0.05),
     "weak-pair": Row(34, (2,), 0.2, 0.05, budget=1500),
+    "strong-and-weak": Row(34, (1, 1), 0.9, 0.05, twist="second at 0.4"),
     "flat": Row(34, (), 0.2, 0.2),
     "length": Row(34, (), 0.6, 0.05, twist="length"),
     "drift-down": Row(34, (), 0.8, 0.1, twist="down"),
@@ -52,6 +53,8 @@ class Model:
 
     def rate(self, kept: Subset) -> float:
         row, elapsed = self.row, min(self.calls / self._drift_calls, 1)
+        if row.twist == "second at 0.4":
+            return row.high if self.causes[0] <= kept else 0.4 if self.causes[1] <= kept else row.low
         if row.twist == "rising floor":
             return 0.35 * elapsed + (row.high if self.causes[0] <= kept else row.low)
         if row.twist:
@@ -66,12 +69,14 @@ class Model:
         return self.random.random() < self.rate(kept)
 
     def judge(self, confirmed: bool, causes: Sequence[Subset], fixes: Sequence[Subset]) -> str:
-        """A true fix with no cause is not counted as right, but it is not wrong either."""
+        """A true fix with no cause, or one true cause of two, is not counted as right, but it is not wrong either."""
         if not confirmed:
             return "missed" if self.causes else "right"
         if self.causes and set(causes) == set(self.causes):
             return "right"
-        return "missed" if self.causes and not causes and set(fixes) <= set(fixes_for(self.causes)) else "wrong"
+        if causes:
+            return "missed" if set(causes) < set(self.causes) else "wrong"
+        return "missed" if self.causes and set(fixes) <= set(fixes_for(self.causes)) else "wrong"
 
 
 def halving(model: Model) -> Subset:

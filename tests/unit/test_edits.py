@@ -1,4 +1,7 @@
 import json
+import random
+from contextlib import suppress
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -9,6 +12,8 @@ from ctxtap.context.model import Passage
 from ctxtap.context.units import all_units, units_of, whole
 from ctxtap.errors import EditError
 from ctxtap.experiments import probes, variants
+from ctxtap.experiments.differences import differences, undoing
+from ctxtap.experiments.tweaks import Tweaks, edits_for
 from ctxtap.wire.edits import Drop, Rewrite, apply
 from ctxtap.wire.patch import Add, Document, Put, Remove, Splice
 
@@ -137,6 +142,14 @@ def every_edit(request):
     ]:
         yield variants.deleted(passages)
         yield variants.filled(request, passages)
+    for unit in [*map(whole, blocks[:4] + blocks[4:][-4:]), *units[:2]]:
+        for tweaks in (
+            *(Tweaks(move=[(unit.id, place)]) for place in ("start", "end", f"after:{blocks[-1].id}")),
+            *(Tweaks(replace=[(unit.id, text)]) for text in ("", 'a "new" text')),
+            Tweaks(insert=[(f"before:{unit.id}", "More.")]),
+        ):
+            with suppress(EditError):
+                yield edits_for(request, tweaks)[0]
     for unit in units[:3] + units[3:][-3:]:
         yield from filter(None, [probes.fresh(request, [unit]), probes.moved(request, [unit])])
         yield probes.control(request, [unit], [unit])
@@ -165,3 +178,27 @@ def test_every_edit_of_every_recorded_request_stays_valid(shared, name, path):
 def test_the_person_still_speaks_first():
     body = {"system": "S", "messages": [user("One"), {"role": "assistant", "content": "Two"}, user("Three")]}
     assert [m["role"] for m in without(body, 1, path=MESSAGES)["messages"]] == ["user", "assistant", "user"]
+
+
+@pytest.mark.parametrize(("name", "path"), [("openai-chat", "/v1/chat/completions"), ("anthropic-messages", MESSAGES)])
+def test_undoing_differences_between_recorded_requests(shared, name, path):
+    lines = (shared / "traffic" / f"{name}.jsonl").read_text().splitlines()
+    requests, chance = [parse(json.loads(line)["request_body"].encode(), path) for line in lines], random.Random(0)
+
+    def said(request):
+        return [(b.role, sorted(b.text.split())) for b in request.context.blocks if b.kind not in ("other", "thinking")]
+
+    for bad, good in [*pairwise(requests), *pairwise(reversed(requests))]:
+        changes = differences(bad, good)
+        assert said(parse(undone(bad, changes), path)) == said(good)
+        for _ in range(4):
+            some = [change for change in changes if chance.random() < 0.5]
+            mixed = json.loads(undone(bad, some, keep_valid=True) or bad.body)
+            assert violations(mixed) <= violations(bad.data) | violations(good.data)
+
+
+def undone(request, changes, keep_valid=False):
+    try:
+        return apply(request, undoing(request, changes))
+    except EditError:
+        assert keep_valid

@@ -5,9 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from ctxtap.stats.betting import Risk, Wager
 from ctxtap.stats.exact import ExactSearch
+from ctxtap.stats.noisy import NoisySearch
 from ctxtap.stats.rates import Count, interval, p_fails_less
 from ctxtap.stats.subsets import fixes_for, minimal
+from ctxtap.stats.watch import Watch
 
 
 @pytest.mark.parametrize(("fails", "runs"), [(0, 20), (3, 7), (20, 20)])
@@ -26,3 +29,55 @@ def test_the_exact_search_finds_any_planted_causes(causes, with_required):
     assert found.status == "confirmed"
     assert (found.causes, found.fixes) == (minimal(causes), fixes_for(causes))
     assert found.required == ({20} if with_required else set())
+
+
+def test_however_many_attempts_a_run_makes_it_rarely_confirms_a_false_claim():
+    """Two arms alike, bold bets, and attempts given up and started again for as long as any risk is left."""
+    chance, fooled = random.Random(0), 0
+    for _ in range(4000):
+        risk = Risk()
+        for _ in range(6):
+            wager = Wager(0.7, 0.2, risk.stake())
+            while not wager.won and wager.wealth > 0.4:
+                wager.play(chance.random() < 0.5, chance.random() < 0.5)
+            if wager.won:
+                fooled += 1
+                break
+            risk.refund([wager])
+    assert 0.02 < fooled / 4000 < 0.05
+
+
+@pytest.mark.parametrize(
+    "causes", [[{3}], [{0, 11}], [{1, 2, 3}], [{2, 5}, {2, 9}], [{1}, {4}, {6}, {8}, {10}]], ids=str
+)
+def test_the_noisy_search_finds_each_shape(causes):
+    chance, watch = random.Random(1), Watch()
+
+    def ask(subsets, phase="search"):
+        return [chance.random() < (0.9 if any(cause <= kept for cause in causes) else 0.02) for kept in subsets]
+
+    assert watch.reproduce(lambda count: ask([set(range(12))] * count))
+    found = NoisySearch([10] * 12, ask, 0, watch, lambda: 1000).run()
+    assert (found.status, found.causes) == ("confirmed", causes)
+
+
+@pytest.mark.parametrize("units", [1, 2])
+def test_the_noisy_search_over_very_few_units(units):
+    watch = Watch()
+    watch.reproduce(lambda count: [True] * count)
+    found = NoisySearch([10] * units, lambda subsets, _: [0 in kept for kept in subsets], 0, watch, lambda: 200).run()
+    assert found.causes == [{0}]
+
+
+def test_the_second_look_usually_finds_a_weaker_cause_behind_the_first():
+    def search(seed):
+        chance, watch = random.Random(seed), Watch()
+
+        def ask(subsets, phase="search"):
+            return [chance.random() < (0.95 if 3 in kept else 0.4 if 7 in kept else 0.01) for kept in subsets]
+
+        watch.reproduce(lambda count: ask([frozenset(range(12))] * count))
+        return NoisySearch([10] * 12, ask, seed, watch, lambda: 1000).run().causes
+
+    found = [search(seed) for seed in range(10)]
+    assert found.count([{3}, {7}]) >= 7 and found.count([{3}, {7}]) + found.count([{3}]) == 10

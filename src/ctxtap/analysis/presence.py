@@ -15,7 +15,7 @@ from ctxtap.errors import InputError
 type Status = Literal["whole", "truncated", "altered", "empty", "evicted", "never-sent", "server-cut", "unknown"]
 
 _CUT_MARK = re.compile(r"[^\W_]{0,30}[\s\"'\\n]{0,6}(?:…|\.\.\.|[\[(<][^\])>]{0,60}(?:truncat|omitted|\.\.\.|…))", re.I)
-_EMPTY = re.compile(r"\s*(?:|\[\s*\]|\{\s*\}|null|None|undefined|\"\")\s*")
+_EMPTY = re.compile(r"\s*+(?:|\[\s*\]|\{\s*\}|null|None|undefined|\"\")\s*")
 _NEGATION = re.compile(r"(?i)(?:\b(?:do |must |should )?not|\bnever|\w+n['’]t)[*_ ]+$")
 _CLOSING = re.compile(r"[\s\"'\]}]*")
 _FEWEST_WORDS, _NEAR = 3, 0.6

@@ -21,7 +21,10 @@ _WORD = re.compile(
     rf"(?:(?<![\w\-])[-−](?=\d))?(?:(?<![\w.])\.(?=\d))?(?:[^\W_{_UNSPACED}]++|[\u0300-\u036f]|(?<=\d)[.,:/](?=\d))++"
     rf"|!=|[^{_IGNORED}]"
 )
-_ESCAPE = re.compile(r'\\+u[dD][89abAB]\w\w\\+u[dD][c-fC-F]\w\w|\\+u[0-9a-fA-F]{4}|\\\\(?!\\*["nrt])|\\+["/nrt]')
+_ESCAPE = re.compile(
+    r"\\{1,8}u[dD][89abAB][0-9a-fA-F]{2}\\{1,8}u[dD][c-fC-F][0-9a-fA-F]{2}|\\{1,8}u[0-9a-fA-F]{4}"
+    r'|\\\\(?!\\{0,8}["nrt])|\\{1,8}["/nrt]'
+)
 _THOUSANDS = re.compile(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 _CONTRACTED = {"n't": "not", "n’t": "not", "ca": "can", "wo": "will"}
 _MARKUP = re.compile(r"\]\([^()\s]{1,500}\)|</?(?:a|b|i|u|p|br|em|strong|code|span|li)\b[^<>]{0,300}>|&#?\w{2,8};")

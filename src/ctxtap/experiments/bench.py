@@ -17,6 +17,7 @@ class Bench:
         self.lab, self.space = lab, space
         self.everything: Subset = frozenset(range(len(space.units)))
         self.arms: dict[tuple[Subset, Phase], Arm] = {}
+        self._impossible: set[Arm] = set()
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -30,8 +31,11 @@ class Bench:
         if (kept, phase) not in self.arms:
             removed = self.units(self.everything - kept)
             shortcut = self.space.shortcut if phase == "search" else ()
-            edits = [*shortcut, *self.space.without(self.lab.request, removed)]
-            self.arms[kept, phase] = Arm(self.label(kept) + ", shortened" * bool(shortcut), edits, removed)
+            arm = self.arms[kept, phase] = Arm(self.label(kept) + ", shortened" * bool(shortcut), units=removed)
+            try:
+                arm.edits = [*shortcut, *self.space.without(self.lab.request, removed)]
+            except EditError:
+                self._impossible.add(arm)
         return self.arms[kept, phase]
 
     def ask(self, subsets: Sequence[Subset], phase: Phase) -> list[bool | None]:
@@ -46,7 +50,7 @@ class Bench:
             self.lab.body(arm.edits)
         except EditError:
             return False
-        return True
+        return arm not in self._impossible
 
     def warn_of_disagreement(self, arm: Arm) -> None:
         self.lab.warn(

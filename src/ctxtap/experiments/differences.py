@@ -11,9 +11,9 @@ from ctxtap.context.render import leaves
 from ctxtap.context.segments import marker_length, segments
 from ctxtap.context.split import split_block
 from ctxtap.context.text import clip
-from ctxtap.errors import InputError
+from ctxtap.errors import EditError, InputError
 from ctxtap.wire import drafts
-from ctxtap.wire.formats import Request
+from ctxtap.wire.formats import Request, parse
 from ctxtap.wire.jsontext import as_list, as_object, dumps
 from ctxtap.wire.patch import Add, Patch, Put, Remove, Splice
 
@@ -30,6 +30,8 @@ class Change:
     name: str
     """Where it is in the bad request's JSON."""
     undo: Sequence[Patch]
+    among: int
+    """How many changes there are in all."""
 
 
 type _Found = tuple[str, JsonPath, list[Patch]]
@@ -41,10 +43,36 @@ def differences(bad: Request, good: Request) -> list[Change]:
         raise InputError(f"The requests are in different formats ({bad.format.name} and {good.format.name}).")
     ours, theirs = ({k: v for k, v in request.data.items() if k not in _NOISY_SETTINGS} for request in (bad, good))
     kinds = {"messages": "message", "system": "system", "tools": "tools"}
+    found = list(_objects(ours, theirs, ()))
     return [
-        Change(f"d{number}", text, kinds.get(str(path[0]), "setting"), ".".join(map(str, path)), undo)
-        for number, (text, path, undo) in enumerate(_objects(ours, theirs, ()), 1)
+        Change(f"d{number}", text, kinds.get(str(path[0]), "setting"), ".".join(map(str, path)), undo, len(found))
+        for number, (text, path, undo) in enumerate(found, 1)
     ]
+
+
+def undoing(bad: Request, changes: Sequence[Change]) -> list[Patch]:
+    """The patches for some of the changes, mended where the mix of the two requests would not be valid."""
+    patches = [patch for change in changes for patch in change.undo]
+    if not patches:
+        return []
+    try:
+        mixed = parse(bad.document.patched(patches), format=bad.format)
+    except InputError:
+        raise EditError("That mix of the two requests has no messages.") from None
+    roles = [block.role for block in mixed.context.blocks if block.message is not None and block.kind != "system"]
+    prefilled = bad.context.blocks[-1].role == "assistant" or len(changes) == changes[0].among
+    if not roles or (not prefilled and "assistant" in (roles[0], roles[-1])):
+        raise EditError("That mix of the two requests leaves no turn for the model to answer.")
+    tools = {block.name or "" for block in mixed.context.of_kind("tools")}
+    if bad.format.pinned_tools(mixed.data) - tools and len(changes) < changes[0].among:
+        raise EditError("That mix of the two requests refers to a tool that it lacks.")
+    chosen = {word for key in ("tool_choice", "function_call") for word in _names(mixed.data.get(key))}
+    return [*patches, *bad.format.without_tools(mixed.data, chosen - tools, not tools)]
+
+
+def _names(value: Any) -> Iterator[str]:
+    for key, item in value.items() if isinstance(value, dict) else enumerate(as_list(value)):
+        yield from [item] if key == "name" and isinstance(item, str) else _names(item)
 
 
 def _values(bad: Any, good: Any, path: JsonPath) -> Iterator[_Found]:

@@ -13,7 +13,7 @@ from ctxtap.context.units import Unit, all_units, units_of, whole
 from ctxtap.errors import InputError, LimitError
 from ctxtap.experiments import probes, variants
 from ctxtap.experiments.arms import Removable
-from ctxtap.experiments.differences import Change, differences
+from ctxtap.experiments.differences import Change, differences, undoing
 from ctxtap.replay.checks import Checks
 from ctxtap.wire.edits import Edit
 from ctxtap.wire.formats import Request
@@ -51,7 +51,7 @@ class Space:
         return [
             *variants.filled(request, [unit for unit in units if unit.id in self.filled]),
             *variants.deleted(unit for unit in units if unit.id not in self.filled),
-            *(patch for change in removed if isinstance(change, Change) for patch in change.undo),
+            *undoing(request, [change for change in removed if isinstance(change, Change)]),
         ]
 
     def verb(self, unit: Removable) -> str:

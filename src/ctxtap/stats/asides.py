@@ -14,6 +14,7 @@ from ctxtap.stats.subsets import Subset, Variant
 _CURED = 0.4  # a cure leaves this share of the failures, or less
 _CLEARED, _PROMISING, _MOST_ROUNDS = 100, 1 / 20, 30
 _START = 32
+_SECOND_LOOKS, _NO_SIGN = 10, 1 / 3
 
 
 def single_cures(samples: Samples) -> Iterator[Subset]:
@@ -35,6 +36,26 @@ def single_cures(samples: Samples) -> Iterator[Subset]:
             everything - arm for arm in sorted(waiting, key=odds.__getitem__) if odds[arm] < math.log(_PROMISING)
         )
         waiting = [arm for arm in waiting if math.log(_PROMISING) <= odds[arm] < math.log(_CLEARED)]
+
+
+def still_fails(samples: Samples, explanation: Explanation, calls_left: int) -> bool:
+    """The second look: with its causes held out, does the request fail more than its floor?
+
+    A sequential test, of "as often as the floor" against "a third of the way up to the baseline".
+    """
+    everything, required = samples.everything, explanation.required
+    fixed, high = everything - frozenset().union(*explanation.causes), samples.count(explanation.fires).guess
+    for _ in range(min(_SECOND_LOOKS, calls_left // 8) + 1 if fixed != explanation.required else 0):
+        cured = samples.count(lambda kept: explanation.is_calm(kept) and 4 * len(kept) >= 3 * len(fixed))
+        floor = samples.count(lambda kept: explanation.is_calm(kept) and 2 * len(kept - required) < len(fixed))
+        if p_fails_less(floor, cured) < 0.02:
+            return True
+        low, raised = floor.guess, floor.guess + max(high - floor.guess, 0) / 3
+        odds = cured.fails * math.log(raised / low) + (cured.runs - cured.fails) * math.log((1 - raised) / (1 - low))
+        if odds < math.log(_NO_SIGN):
+            break
+        samples.ask([fixed] * 3 + [explanation.required] * (1 + (floor.runs < cured.runs)))
+    return False
 
 
 def suppressor(samples: Samples, explanation: Explanation, calls_left: int) -> Subset:

@@ -4,15 +4,16 @@ import math
 import random
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import cycle
 
 import numpy as np
 
 from ctxtap.stats import asides, claims, rivals
 from ctxtap.stats.betting import FIRST_GOAL, expected_rounds
 from ctxtap.stats.posterior import Explanation, Posterior
-from ctxtap.stats.rates import capacity, interval, p_fails_less
+from ctxtap.stats.rates import capacity, interval
 from ctxtap.stats.samples import Samples
-from ctxtap.stats.subsets import Finding, Oracle, Status, Subset, fixes_for
+from ctxtap.stats.subsets import Finding, Oracle, Status, Subset, fixes_for, minimal
 from ctxtap.stats.watch import Watch
 
 _NONE: Subset = frozenset()
@@ -32,7 +33,9 @@ class NoisySearch:
         self._watch, self._left = watch, left
         self._samples = Samples(sizes, ask, watch, random.Random(seed))
         self._all = self._samples.everything
-        self._posterior = Posterior(len(sizes), np.random.default_rng(seed))
+        self._rng = np.random.default_rng(seed)
+        self._posterior = Posterior(len(sizes), self._rng)
+        self._held: list[Subset] = []  # confirmed causes, held out while a weaker one is sought
         self._beliefs: Counter[Explanation] = Counter()
         self._cures: Counter[Subset] = Counter()  # fixes that may hold although their explanation did not
         self._learned = self._retry_at = self._look_until = 0
@@ -52,6 +55,7 @@ class NoisySearch:
                 break
             batches += 1
             telling = self._posterior.most_telling(max(_BATCH, len(samples) // 24))
+            telling = [kept - fix for kept, fix in zip(telling, cycle(fixes_for(self._held)))]
             samples.ask([*telling, *([self._all] if batches % 3 == 0 else [])])
         return self.finding
 
@@ -83,9 +87,12 @@ class NoisySearch:
         self._samples.ask([self._all] * count, confirming=True)
 
     def _learn(self) -> None:
-        if new := self._samples.taken[self._learned :]:
+        new = [sample for sample in self._samples.taken[self._learned :] if not any(c <= sample[0] for c in self._held)]
+        if new:
             self._posterior.observe([subset for subset, _ in new], [failed for _, failed in new])
-            self._learned, self._beliefs = len(self._samples), self._posterior.shares()
+            self._learned, self._beliefs = len(self._samples), Counter()
+            for belief, votes_for in self._posterior.shares().items():
+                self._beliefs[Explanation(tuple(minimal([*self._held, *belief.causes])), belief.required)] += votes_for
         if self.finding.status != "confirmed":
             votes: Counter[int] = Counter()
             for explanation, count in self._beliefs.items():
@@ -115,11 +122,10 @@ class NoisySearch:
         self.finding, finding.evidence = finding, samples.evidence
         if suppressors := asides.suppressor(samples, explanation, self._left()):
             finding.suppressors, finding.evidence = suppressors, samples.evidence | finding.evidence
-        # The second look: with the causes held out, a long request must fail no more than a short one.
-        cured = samples.count(lambda kept: explanation.is_calm(kept) and 2 * len(kept) > len(self._all))
-        floor = samples.count(lambda kept: explanation.is_calm(kept) and 2 * len(kept) <= len(self._all))
-        finding.partial = p_fails_less(floor, cured) < 0.02
-        self._look_until = len(samples) + min(len(samples), self._left() // 2)
+        finding.partial = asides.still_fails(samples, explanation, self._left())
+        self._look_until = len(samples) + min(max(len(samples), _STALLED), self._left() // 2)
+        if finding.partial:  # a weaker cause has a rate of its own, so it needs a posterior of its own
+            self._held, self._posterior, self._learned = finding.causes, Posterior(len(self._all), self._rng), 0
 
     def _fix_alone(self, leader: Explanation) -> bool:
         """Real models often fail for other reasons once most of the prompt is gone. Then only a fix can be shown."""

@@ -168,6 +168,8 @@ def _dotted(path: JsonPath) -> str:
 
 def _created(patches: list[Patch], depth: int) -> str | None:
     """The text of a value that the patches bring into being, if they do."""
+    if any(isinstance(patch, Remove) and len(patch.path) == depth for patch in patches):
+        return None
     if puts := [patch for patch in patches if isinstance(patch, Put) and len(patch.path) == depth]:
         return _encode(puts[-1].value)
     if adds := [patch for patch in patches if isinstance(patch, Add) and len(patch.path) == depth + 1]:
