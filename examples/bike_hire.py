@@ -21,7 +21,7 @@ reply = OpenAI().chat.completions.create(
     model=sys.argv[1],
     messages=[
         {"role": "system", "content": RULES},
-        {"role": "user", "content": "What deposit do I pay before I ride?"},
+        {"role": "user", "content": "How much do I have to pay before I ride?"},
     ],
     temperature=0.7,
     max_tokens=16,
