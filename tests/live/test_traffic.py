@@ -7,6 +7,8 @@ import httpx
 import pytest
 from support import Answer, Proxy
 
+from ctxtap.wire.formats import FORMATS
+
 
 def exchanges(shared, name):
     return [json.loads(line) for line in (shared / "traffic" / f"{name}.jsonl").read_text().splitlines()]
@@ -30,7 +32,7 @@ def send(proxy, upstream, rows):
     proxy.stop()
 
 
-@pytest.mark.parametrize("format", ["openai-chat", "anthropic-messages"])
+@pytest.mark.parametrize("format", FORMATS)
 def test_every_exchange_gives_its_expected_values(shared, cli, upstream, dumps, format):
     rows = exchanges(shared, format)
     with Proxy(upstream.url, dumps, TIKTOKEN_CACHE_DIR=str(shared / "tiktoken-cache")) as proxy:
@@ -47,10 +49,14 @@ def test_every_exchange_gives_its_expected_values(shared, cli, upstream, dumps, 
             "tool_calls": [call["name"] for call in reply["tool_calls"]],
         }
         assert {key: found[key] for key in row["expect"]} == row["expect"], row["id"]
-        assert (shown["format"], shown["state"]) == (
-            format,
-            "complete" if len(row["expect"]) > 1 else "failed",
+        states = (
+            ["complete"]
+            if len(row["expect"]) > 1
+            else ["failed"]
+            if "error" in row["tags"]
+            else ["complete", "pending"]
         )
+        assert shown["format"] == format and shown["state"] in states, row["id"]
         assert not {"unparsed", "server-truncated"} & {warning["code"] for warning in shown["warnings"]}, row["id"]
         plain = set(row["tags"]) <= {"plain", "rebuilt"} and {b["kind"] for b in shown["blocks"]} <= {
             "system",

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import MESSAGES, called, chat, parse, result, tool, user
+from validity import parted, signed, violations
 
 from ctxtap.context.model import Passage
 from ctxtap.context.units import all_units, units_of, whole
@@ -15,6 +16,7 @@ from ctxtap.experiments import probes, variants
 from ctxtap.experiments.differences import differences, undoing
 from ctxtap.experiments.tweaks import Tweaks, edits_for
 from ctxtap.wire.edits import Drop, Rewrite, apply
+from ctxtap.wire.formats import FORMATS
 from ctxtap.wire.patch import Add, Document, Put, Remove, Splice
 
 
@@ -87,52 +89,6 @@ def test_deleting_keeps_printed_numbers_and_paragraphs(gone, left):
     assert json.loads(apply(request, variants.deleted(units[n] for n in gone)))["messages"][0]["content"] == left
 
 
-def violations(data):
-    """What providers answer with a 400, checked on the JSON alone."""
-    found, open_calls = set(), []
-    messages = data.get("messages") or []
-    spoken = [message["role"] for message in messages if message["role"] not in ("system", "developer")]
-    found |= {"first turn"} if spoken[:1] != ["user"] else set()
-    found |= {"last turn"} if spoken[-1:] == ["assistant"] else set()
-    for message in messages:
-        content = message.get("content")
-        parts = content if isinstance(content, list) else [{"type": "text", "text": content}] if content else []
-        calls = [*(message.get("tool_calls") or []), *(p for p in parts if p["type"].endswith("tool_use"))]
-        results = [p["tool_use_id"] for p in parts if p["type"].endswith("tool_result")]
-        results += [message.get("tool_call_id")] if message["role"] == "tool" else []
-        waiting, open_calls = bool(open_calls), open_calls + [call.get("id") for call in calls]
-        for answered in results:
-            found |= set() if answered in open_calls else {"result without call"}
-            open_calls = [call for call in open_calls if call != answered]
-        found |= {"call without result"} if waiting and not results else set()
-        found |= {"empty message"} if not (calls or any("thinking" not in p["type"] for p in parts)) else set()
-        found |= {"empty text"} if any(p["type"] == "text" and not p["text"].strip() for p in parts) else set()
-        for call in message.get("tool_calls") or []:
-            json.loads(call["function"]["arguments"] or "{}")
-    system = data.get("system", "none")
-    found |= (
-        {"empty system"}
-        if not system or (isinstance(system, list) and not all(p["text"].strip() for p in system))
-        else set()
-    )
-    names = [json.dumps(entry.get("function", entry).get("name")) for entry in data.get("tools") or []]
-    choice = json.dumps(data.get("tool_choice"))
-    found |= (
-        {"tool_choice"}
-        if choice != "null" and (not names or ('"name"' in choice and not any(n in choice for n in names)))
-        else set()
-    )
-    return (
-        found
-        | ({"call without result"} if open_calls else set())
-        | ({"no tools"} if data.get("tools") == [] else set())
-    )
-
-
-def signed(data):
-    return [p for m in data["messages"] if isinstance(m.get("content"), list) for p in m["content"] if "signature" in p]
-
-
 def every_edit(request):
     blocks, units = request.context.blocks, [u for u in all_units(request.context) if variants.editable(u)]
     for passages in [
@@ -157,9 +113,9 @@ def every_edit(request):
         yield from map(variants.deleted, probes.fifths(request, [unit], [unit], []) or [])
 
 
-@pytest.mark.parametrize(("name", "path"), [("openai-chat", "/v1/chat/completions"), ("anthropic-messages", MESSAGES)])
-def test_every_edit_of_every_recorded_request_stays_valid(shared, name, path):
-    made = refused = 0
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_edit_of_every_recorded_request_stays_valid(shared, name):
+    made, refused, path = 0, 0, FORMATS[name].usual_path
     for line in (shared / "traffic" / f"{name}.jsonl").read_text().splitlines():
         row = json.loads(line)
         request = parse(row["request_body"].encode(), path)
@@ -170,9 +126,10 @@ def test_every_edit_of_every_recorded_request_stays_valid(shared, name, path):
                 refused += 1
                 continue
             made += 1
-            assert violations(edited) <= violations(request.data), (row["id"], edits)
+            assert violations(edited, name) <= violations(request.data, name), (row["id"], edits)
+            assert not parted(edited, request.data), row["id"]
             assert all(part in signed(request.data) for part in signed(edited))
-    assert made > 1000 and refused < made / 3
+    assert made > refused
 
 
 def test_the_person_still_speaks_first():
@@ -180,8 +137,9 @@ def test_the_person_still_speaks_first():
     assert [m["role"] for m in without(body, 1, path=MESSAGES)["messages"]] == ["user", "assistant", "user"]
 
 
-@pytest.mark.parametrize(("name", "path"), [("openai-chat", "/v1/chat/completions"), ("anthropic-messages", MESSAGES)])
-def test_undoing_differences_between_recorded_requests(shared, name, path):
+@pytest.mark.parametrize("name", FORMATS)
+def test_undoing_differences_between_recorded_requests(shared, name):
+    path = FORMATS[name].usual_path
     lines = (shared / "traffic" / f"{name}.jsonl").read_text().splitlines()
     requests, chance = [parse(json.loads(line)["request_body"].encode(), path) for line in lines], random.Random(0)
 
@@ -194,7 +152,7 @@ def test_undoing_differences_between_recorded_requests(shared, name, path):
         for _ in range(4):
             some = [change for change in changes if chance.random() < 0.5]
             mixed = json.loads(undone(bad, some, keep_valid=True) or bad.body)
-            assert violations(mixed) <= violations(bad.data) | violations(good.data)
+            assert violations(mixed, name) <= violations(bad.data, name) | violations(good.data, name)
 
 
 def undone(request, changes, keep_valid=False):

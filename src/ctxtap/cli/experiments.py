@@ -75,7 +75,7 @@ def diagnose(
 
 def _name(ref: str, capture_id: str) -> str:
     """`last` will mean another capture tomorrow, and a folder may lie outside the store."""
-    return ref if Path(ref).exists() else capture_id
+    return ref if Path(ref).exists() and not ref.startswith("last") else capture_id
 
 
 _scope_options = options(

@@ -19,7 +19,7 @@ def finish(drafts: Iterable[Block], counter: Counter) -> tuple[Block, ...]:
     """Number, hash and count the blocks. The tokens that a draft brings are those of its media."""
     pieces: list[Block] = []
     for draft in drafts:
-        plain = draft.node is None and draft.anchors and draft.role != "assistant"
+        plain = draft.node is None and draft.anchors and not draft.by_model
         pieces += split_block(draft) if plain else [draft]
         if len(pieces) > settings.BLOCKS.value:
             raise LimitError(settings.BLOCKS.exceeded("The request"))
@@ -49,7 +49,7 @@ def _latest_turn(blocks: list[Block]) -> set[int]:
     found: set[int] = set()
     for index in reversed(range(len(blocks))):
         block = blocks[index]
-        if block.role == "assistant" and found:
+        if block.by_model and found:
             break
         if block.role == "user" and block.kind == "history":
             found.add(index)

@@ -19,6 +19,8 @@ type State = Literal["pending", "complete", "cut", "failed"]
 type JsonPath = tuple[str | int, ...]
 type Span = tuple[int, int]
 
+MODEL_ROLES = ("assistant", "model")
+
 
 @dataclass(frozen=True, slots=True)
 class Notice:
@@ -69,6 +71,10 @@ class Block:
     @property
     def content(self) -> Span:
         return self.inner or (0, len(self.text))
+
+    @property
+    def by_model(self) -> bool:
+        return self.role in MODEL_ROLES
 
     @property
     def index(self) -> int:
@@ -149,4 +155,4 @@ class Reply:
 
     @property
     def hit_token_limit(self) -> bool:
-        return self.stop_reason in ("length", "max_tokens")
+        return (self.stop_reason or "").lower() in ("length", "max_tokens", "max_output_tokens")

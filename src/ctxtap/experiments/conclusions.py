@@ -13,6 +13,7 @@ type Conclusion = tuple[BisectOutcome, str]
 _ENDINGS: dict[Status, Conclusion] = {
     "open": ("inconclusive", "The search did not finish."),
     "nothing": ("inconclusive", "The search did not finish."),
+    "unproven": ("inconclusive", "Some removals may lower the failure rate a little, but none could be confirmed."),
     "unstable": (
         "inconclusive",
         "The same request gave different results, so one run is no verdict. Drop --deterministic.",

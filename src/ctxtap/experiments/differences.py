@@ -18,7 +18,13 @@ from ctxtap.wire.jsontext import as_list, as_object, dumps
 from ctxtap.wire.patch import Add, Patch, Put, Remove, Splice
 
 # These differ between any two calls, and say nothing to the model.
-_NOISE = {"id", "tool_call_id", "tool_use_id", "cache_control", "prompt_cache_breakpoint"}
+_NOISE = {"id", "tool_call_id", "tool_use_id", "call_id", "toolUseId", "cache_control", "prompt_cache_breakpoint"}
+_RESULT_PARTS = {"toolResult", "functionResponse", "function_response"}
+_KINDS = {
+    **dict.fromkeys(("messages", "input", "contents", "prompt"), "message"),
+    **dict.fromkeys(("system", "instructions", "systemInstruction", "system_instruction"), "system"),
+    "tools": "tools",
+}
 _NOISY_SETTINGS = {"stream", "stream_options", "metadata", "user", "prompt_cache_key", "safety_identifier"}
 
 
@@ -42,10 +48,9 @@ def differences(bad: Request, good: Request) -> list[Change]:
     if bad.format is not good.format:
         raise InputError(f"The requests are in different formats ({bad.format.name} and {good.format.name}).")
     ours, theirs = ({k: v for k, v in request.data.items() if k not in _NOISY_SETTINGS} for request in (bad, good))
-    kinds = {"messages": "message", "system": "system", "tools": "tools"}
     found = list(_objects(ours, theirs, ()))
     return [
-        Change(f"d{number}", text, kinds.get(str(path[0]), "setting"), ".".join(map(str, path)), undo, len(found))
+        Change(f"d{number}", text, _KINDS.get(str(path[0]), "setting"), ".".join(map(str, path)), undo, len(found))
         for number, (text, path, undo) in enumerate(found, 1)
     ]
 
@@ -59,13 +64,17 @@ def undoing(bad: Request, changes: Sequence[Change]) -> list[Patch]:
         mixed = parse(bad.document.patched(patches), format=bad.format)
     except InputError:
         raise EditError("That mix of the two requests has no messages.") from None
-    roles = [block.role for block in mixed.context.blocks if block.message is not None and block.kind != "system"]
-    prefilled = bad.context.blocks[-1].role == "assistant" or len(changes) == changes[0].among
-    if not roles or (not prefilled and "assistant" in (roles[0], roles[-1])):
+    roles = [block.by_model for block in mixed.context.blocks if block.message is not None and block.kind != "system"]
+    prefilled = bad.context.blocks[-1].by_model or len(changes) == changes[0].among
+    if not roles or (not prefilled and (roles[0] or roles[-1])):
         raise EditError("That mix of the two requests leaves no turn for the model to answer.")
     tools = {block.name or "" for block in mixed.context.of_kind("tools")}
     if bad.format.pinned_tools(mixed.data) - tools and len(changes) < changes[0].among:
         raise EditError("That mix of the two requests refers to a tool that it lacks.")
+    if not tools and bad.format.needs_tools and mixed.context.of_kind("tool_call") and len(changes) < changes[0].among:
+        raise EditError("That mix of the two requests has tool calls and no tools.")
+    if {} in as_list(mixed.data.get("tools")):
+        raise EditError("That mix of the two requests leaves a tool empty.")
     chosen = {word for key in ("tool_choice", "function_call") for word in _names(mixed.data.get(key))}
     return [*patches, *bad.format.without_tools(mixed.data, chosen - tools, not tools)]
 
@@ -79,7 +88,7 @@ def _values(bad: Any, good: Any, path: JsonPath) -> Iterator[_Found]:
     if _key(bad) == _key(good):
         return
     # A setting is one choice, and signed thinking stays whole.
-    whole = path[0] not in ("messages", "system", "tools") or "signature" in as_object(bad)
+    whole = path[0] not in _KINDS or "signature" in as_object(bad)
     if not whole and isinstance(bad, dict) and isinstance(good, dict) and (found := list(_objects(bad, good, path))):
         yield from found
     elif not whole and isinstance(bad, list) and isinstance(good, list):
@@ -93,7 +102,7 @@ def _values(bad: Any, good: Any, path: JsonPath) -> Iterator[_Found]:
 def _objects(bad: dict[str, Any], good: dict[str, Any], path: JsonPath) -> Iterator[_Found]:
     for key in dict.fromkeys([*bad, *good]):
         here = (*path, key)
-        if key in _NOISE and "input" not in path and "properties" not in path:
+        if key in _NOISE and "input" not in path[1:] and "properties" not in path:
             continue
         if key not in good:
             yield f"added {key}: {_shown(bad[key])}", here, [Remove(here)]
@@ -141,8 +150,11 @@ def _runs(items: list[Any]) -> list[list[int]]:
     """Indexes that stand or fall together: a message with tool calls, and their results."""
     runs: list[list[int]] = []
     for index, item in enumerate(map(as_object, items)):
-        parts = (as_object(part).get("type") for part in as_list(item.get("content")))
-        if runs and (item.get("role") in ("tool", "function") or "tool_result" in parts):
+        parts = [as_object(part) for part in as_list(item.get("content") or item.get("parts"))]
+        answers = any(part.get("type") == "tool_result" or _RESULT_PARTS & part.keys() for part in parts)
+        # In Responses, reasoning, calls and outputs are items of their own.
+        follows = index and "role" not in as_object(items[index - 1]) and "call_id" in item
+        if runs and (answers or follows or item.get("role") in ("tool", "function")):
             runs[-1].append(index)
         else:
             runs.append([index])
@@ -230,9 +242,11 @@ def _gist(piece: str) -> str:
 
 
 def _key(value: Any) -> str:
+    own = ("input", "properties", "args")  # an "id" in there is the tool's own
+
     def quiet(item: Any) -> Any:
         if isinstance(item, dict):
-            return {k: v if k in ("input", "properties") else quiet(v) for k, v in item.items() if k not in _NOISE}
+            return {k: v if k in own and isinstance(v, dict) else quiet(v) for k, v in item.items() if k not in _NOISE}
         return [quiet(inner) for inner in item] if isinstance(item, list) else item
 
     return dumps(quiet(value))

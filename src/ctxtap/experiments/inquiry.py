@@ -276,7 +276,7 @@ class Inquiry:
         checks = self._lab.setup.checks
         if checks.slow or checks.expect_tool:
             return []
-        earlier = [block for block in self._lab.request.context.of_kind("history") if block.role == "assistant"]
+        earlier = [block for block in self._lab.request.context.of_kind("history") if block.by_model]
         try:
             failing = [b for b in earlier if checks.outcome(Reply("complete", text=b.text)) == "fail"]
         except BrokenCheckError:

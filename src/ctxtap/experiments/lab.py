@@ -20,7 +20,9 @@ from ctxtap.replay.sampler import Sample, Sampler, Trial
 from ctxtap.replay.transport import Transport
 from ctxtap.store.capture import Capture
 from ctxtap.wire import urls
+from ctxtap.wire.drafts import lookup
 from ctxtap.wire.edits import Drop, Edit, apply
+from ctxtap.wire.formats import Request
 from ctxtap.wire.patch import Put
 
 _USUAL_OUTPUT, _UNSTATED_OUTPUT = 300, 4096
@@ -37,7 +39,7 @@ class Lab:
         self.warnings: list[Notice] = []
         self.edits: list[str] = []
         self.stopped: Stopped | None = None
-        self._target = target.resolve(self.capture.meta, self.request.format, setup.destination)
+        self._target = target.resolve(self.capture.meta, self.request.format, setup.destination, setup.model)
         for capture in captures:
             self._admit(capture)
         self._common = [self._common_edits(capture, edits) for capture in captures]
@@ -58,7 +60,7 @@ class Lab:
         self.seed = self._journal.seed
         self.random = random.Random(self.seed)
         self._gate = Gate(self._tariff, setup.max_calls, setup.max_cost, setup.concurrency)
-        pinned = any(capture.request.data.get("seed") is not None for capture in captures)
+        pinned = any(_pins_seed(capture.request) for capture in captures)
         self._varies_seed = pinned and not setup.deterministic
         self._sampler: Sampler | None = None
         self._progress: Callable[[str, Spend], None] = lambda *_: None
@@ -76,7 +78,7 @@ class Lab:
             caller = Caller(self._target, transport, self._gate, self._journal, self._tariff)
             judge = ModelJudge(caller, format, setup.judge_model or self.model, setup.judge_repeats)
             baseline = Trial("baseline", self.body(()))
-            vary = self.seed if self._varies_seed else None
+            vary = (format.seed_path(self.request.data), self.seed) if self._varies_seed else None
             self._sampler = Sampler(caller, self._gate, setup.checks, judge, baseline, setup.concurrency, vary)
             operator.started(self._journal.id, self)
             try:
@@ -183,12 +185,14 @@ class Lab:
 
     def _admit(self, capture: Capture) -> None:
         request = capture.request
-        url = target.resolve(capture.meta, request.format, self.setup.destination).url
+        url = target.resolve(capture.meta, request.format, self.setup.destination, self.setup.model).url
         if (url, self.setup.model or request.context.model) != (self._target.url, self.model):
             raise InputError(
                 f"{capture.id} and {self.capture.id} go to different models or addresses. "
                 "Replay them apart, or give --model and --upstream."
             )
+        if self.setup.judge_model and not target.names_model_in_body(capture.meta, request):
+            raise InputError("This API names its model in the URL, so the judge is that model. Drop --judge-model.")
         effects = request.format.side_effects(request.data)
         if effects and not self.setup.allow_side_effects:
             raise InputError(
@@ -199,9 +203,7 @@ class Lab:
     def _common_edits(self, capture: Capture, edits: bool) -> list[Edit]:
         """What every arm has, the baseline too."""
         common: list[Edit] = []
-        if self.setup.model:
-            if "model" not in capture.request.data and capture.meta["path"]:
-                raise InputError("This request names its model in the URL, so --model cannot change it.")
+        if self.setup.model and target.names_model_in_body(capture.meta, capture.request):
             common.append(Put(("model",), self.setup.model))
         thinking = capture.request.context.of_kind("thinking")
         if edits and thinking and capture.request.format.binds_thinking(self.model or ""):
@@ -257,3 +259,10 @@ class Lab:
                     "captured-reply-passes",
                     f"The captured reply {verb}. Do they describe the failure you saw?",
                 )
+
+
+def _pins_seed(request: Request) -> bool:
+    try:
+        return lookup(request.data, request.format.seed_path(request.data)) is not None
+    except (LookupError, TypeError):
+        return False

@@ -135,7 +135,7 @@ class Noisy:
 
     def evidence(self, bench: Bench, finding: Finding) -> list[Arm]:
         rows = []
-        for variant, samples in finding.evidence.items():
+        for variant, samples in sorted(finding.evidence.items(), key=lambda row: (-len(row[0].kept), len(row[0].like))):
             label = bench.label(variant.kept)
             if variant.like:
                 removes = variant.kept == bench.everything

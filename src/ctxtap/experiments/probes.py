@@ -29,11 +29,13 @@ def _text(place: Place) -> str:
 def old_blocks(context: Context) -> list[Block]:
     """What accumulated: all the dialogue but the person's latest turn and the last round of tools after it."""
     asked = {block.message for block in context.of_kind("user")}
-    spoken = [b.message for b in context.blocks if b.role == "assistant" and b.message is not None]
+    spoken = [b.message for b in context.blocks if b.by_model and b.message is not None]
     if not spoken:
         return []
     after_question = all(index is not None and spoken[-1] > index for index in asked)
     recent = spoken[-1] if after_question else spoken[-1] + 1
+    while after_question and recent - 1 in spoken:  # one round may be several items
+        recent -= 1
     return [
         block
         for block in context.blocks

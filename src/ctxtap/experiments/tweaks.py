@@ -92,7 +92,8 @@ def _moved(request: Request, passages: list[Passage], where: str) -> list[Edit]:
     side, _, selector = where.partition(":")
     tools = request.context.of_kind("tools")
     beside = select(request.context, selector)[0].block if selector else tools[0 if side == "start" else -1]
-    if beside.kind != "tools" or side not in ("start", "end", "before", "after") or not beside.node:
+    listed = all(p.block.node and isinstance(p.block.node[-1], int) for p in [*passages, Passage(beside, 0, 0)])
+    if beside.kind != "tools" or side not in ("start", "end", "before", "after") or not beside.node or not listed:
         raise EditError("A tool can only move among the tools: to start, end, before:TOOL or after:TOOL.")
     place = (*beside.node[:-1], int(beside.node[-1]) + (side in ("end", "after")))
     nodes = [passage.block.node or () for passage in passages]

@@ -7,9 +7,8 @@ from ctxtap.context.model import Block, Passage
 from ctxtap.context.segments import marker_length
 from ctxtap.context.text import trim
 from ctxtap.context.units import Unit, units_of
-from ctxtap.wire.edits import Drop, Edit, Rewrite
+from ctxtap.wire.edits import Drop, Edit, Rewrite, last_word
 from ctxtap.wire.formats import Request
-from ctxtap.wire.patch import Add
 
 
 def is_block(passage: Passage) -> bool:
@@ -79,9 +78,7 @@ def at_end(request: Request, text: str) -> Edit:
     if question is None:
         if blocks[-1].kind == "user":
             return _inserted(blocks[-1], len(blocks[-1].text), f"\n\n{text}")
-        prefill = blocks[-1].role == "assistant"
-        index = blocks[-1].message if prefill else len(request.data["messages"])
-        return Add((*request.format.messages, index or 0), request.format.message("user", text))
+        return last_word(request, text)
     notes_end = len(question.block.text[: question.start].rstrip())
     if notes_end:
         return _inserted(question.block, notes_end, f"\n{text}")

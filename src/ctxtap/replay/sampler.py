@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from ctxtap.context.model import Reply
+from ctxtap.context.model import JsonPath, Reply
 from ctxtap.replay.budget import Gate, Stopped
 from ctxtap.replay.caller import Caller
 from ctxtap.replay.checks import BrokenCheckError, Checks, Outcome
 from ctxtap.replay.judge import ModelJudge
 from ctxtap.replay.transport import Attempt
-from ctxtap.wire.edits import with_field
+from ctxtap.wire.patch import Document, Put
 
 _ERRORS_IN_A_ROW = 3
 
@@ -46,7 +46,7 @@ class Sampler:
         judge: ModelJudge,
         baseline: Trial,
         concurrency: int,
-        vary_seed: int | None,
+        vary_seed: tuple[JsonPath, int] | None,
     ) -> None:
         self._caller, self._gate, self._checks, self._judge = caller, gate, checks, judge
         self._baseline, self._concurrency, self._vary_seed = baseline, concurrency, vary_seed
@@ -129,8 +129,8 @@ class Sampler:
     def _call(self, trial: Trial, key: str) -> Attempt:
         body = trial.body
         if self._vary_seed is not None:
-            seed = hashlib.sha256(f"{self._vary_seed}:{key}".encode()).digest()
-            body = with_field(body, "seed", int.from_bytes(seed[:4]) >> 1)
+            seed = hashlib.sha256(f"{self._vary_seed[1]}:{key}".encode()).digest()
+            body = Document(body).patched([Put(self._vary_seed[0], int.from_bytes(seed[:4]) >> 1)])
         return self._caller.call(key, body, trial.label, self._quick_outcome)
 
     def _quick_outcome(self, reply: Reply) -> str | None:

@@ -9,13 +9,14 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from ctxtap.errors import InputError
 from ctxtap.store import secrets, seen
 from ctxtap.store.meta import Meta
 from ctxtap.wire import formats, urls
 from ctxtap.wire.format import Format
+from ctxtap.wire.formats import Request
 
 _PROVIDER_KEYS = {
     "https://api.openai.com": ("OPENAI_API_KEY",),
@@ -57,9 +58,9 @@ class Target:
     notes: list[str]
 
 
-def resolve(meta: Meta, format: Format, wanted: Destination) -> Target:
+def resolve(meta: Meta, format: Format, wanted: Destination, model: str | None = None) -> Target:
     extra = dict(map(_header, wanted.headers))
-    url = _url(meta, format, wanted, extra)
+    url = _with_model(_url(meta, format, wanted, extra), format, model)
     origin = urls.origin(url)
     headers = {"content-type": "application/json", **dict(format.usual_headers)}
     carried = ((name, meta["headers"].get(name, "")) for name in _CARRIED_HEADERS)
@@ -69,7 +70,7 @@ def resolve(meta: Meta, format: Format, wanted: Destination) -> Target:
     if kept := ",".join(beta for beta in betas if beta and not beta.startswith("oauth-")):
         headers["anthropic-beta"] = kept
 
-    names = (wanted.key_env,) if wanted.key_env else _PROVIDER_KEYS.get(origin, ())
+    names = (wanted.key_env,) if wanted.key_env else _provider_keys(origin)
     if not wanted.key_env and extra.keys() & _KEY_HEADERS:
         names = ()
     name = next((name for name in names if os.environ.get(name, "").strip()), None)
@@ -89,6 +90,29 @@ def resolve(meta: Meta, format: Format, wanted: Destination) -> Target:
     return Target(url, headers | extra, hidden, name, missing, notes)
 
 
+def names_model_in_body(meta: Meta, request: Request) -> bool:
+    format = request.format
+    return "model" in request.data or not (
+        format.model_in_path and format.model_in_path.search(meta["path"] or format.usual_path)
+    )
+
+
+def _with_model(url: str, format: Format, model: str | None) -> str:
+    named = format.model_in_path.search(url) if format.model_in_path else None
+    if named is None or "/deployments/" in url:  # an Azure deployment's name is not its model's
+        return url
+    start, end = named.span(named.lastindex or 0)
+    if model is None and url[start:end] == "MODEL":
+        raise InputError(f"A {format.name} body does not name its model. Give it with --model.")
+    return url[:start] + quote(model, safe="@") + url[end:] if model else url
+
+
+def _provider_keys(origin: str) -> tuple[str, ...]:
+    if re.fullmatch(r"https://bedrock-runtime\.[a-z]{2}(?:-gov)?-[a-z]+-\d\.amazonaws\.com", origin):
+        return ("AWS_BEARER_TOKEN_BEDROCK",)
+    return _PROVIDER_KEYS.get(origin, ())
+
+
 def _header(text: str) -> tuple[str, str]:
     if match := _HEADER.fullmatch(text.strip()):
         return match[1].lower(), match[2]
@@ -103,13 +127,13 @@ def _url(meta: Meta, format: Format, wanted: Destination, extra: dict[str, str])
     if wanted.key_env or not all(map(secrets.is_safe_header, extra)):
         flag = "--key-env" if wanted.key_env else "--header"
         raise InputError(f"{flag} needs --upstream, so that you say where it goes. This request is for {origin!r}.")
-    if origin not in _PROVIDER_KEYS and not seen.is_seen(origin):
+    if not _provider_keys(origin) and not seen.is_seen(origin):
         raise InputError(
             f"This capture was sent to {origin!r}, which your own proxy has never used. "
             "If you trust it, or have another server, name it with --upstream URL."
         )
     path = _path("/" + captured.partition("://")[2].partition("/")[2])
-    if origin in _PROVIDER_KEYS and formats.format_of_path(path) is not format:
+    if _provider_keys(origin) and formats.format_of_path(path) is not format:
         raise InputError(f"{path!r} is not where {origin} takes model calls. To send it anyway, give --upstream.")
     return origin + path
 
@@ -122,11 +146,11 @@ def _path(captured: str) -> str:
 
 
 def _key_header(meta: Meta, format: Format, origin: str, variable: str) -> str:
-    if variable.endswith("_AUTH_TOKEN") or variable.endswith("_AD_TOKEN"):
+    if variable.endswith(("_AUTH_TOKEN", "_AD_TOKEN")) or "_BEARER_" in variable:
         return "authorization"
     if origin.endswith(".azure.com") and format.key_header == "authorization":
         return "api-key"
-    used = (name for name in _KEY_HEADERS if name in meta["headers"] and origin not in _PROVIDER_KEYS)
+    used = (name for name in _KEY_HEADERS if name in meta["headers"] and not _provider_keys(origin))
     return next(used, format.key_header)
 
 

@@ -17,8 +17,8 @@ _START = 32
 _SECOND_LOOKS, _NO_SIGN = 10, 1 / 3
 
 
-def single_cures(samples: Samples) -> Iterator[Subset]:
-    """Leave out each unit until the odds clear it or favour it: a sequential test for each."""
+def single_cures(samples: Samples, cleared: set[int]) -> Iterator[Subset]:
+    """Leave out each unit until the odds clear it or favour it: a sequential test for each. Fills `cleared`."""
     everything = samples.everything
     waiting = [everything - {unit} for unit in sorted(everything)]
 
@@ -35,6 +35,7 @@ def single_cures(samples: Samples) -> Iterator[Subset]:
         yield from (
             everything - arm for arm in sorted(waiting, key=odds.__getitem__) if odds[arm] < math.log(_PROMISING)
         )
+        cleared.update(*(everything - arm for arm in waiting if odds[arm] >= math.log(_CLEARED)))
         waiting = [arm for arm in waiting if math.log(_PROMISING) <= odds[arm] < math.log(_CLEARED)]
 
 

@@ -39,7 +39,7 @@ class NoisySearch:
         self._beliefs: Counter[Explanation] = Counter()
         self._cures: Counter[Subset] = Counter()  # fixes that may hold although their explanation did not
         self._learned = self._retry_at = self._look_until = 0
-        self._tried_singly = False
+        self._tried_singly, self._cleared = False, set[int]()
 
     def run(self) -> Finding:
         samples = self._samples
@@ -74,7 +74,10 @@ class NoisySearch:
             return "length"
         if self._fix_alone(leader):
             return "confirmed"
-        return "nothing" if self._is_flat() else None
+        if not self._is_flat():
+            return None
+        self.finding.suspects = self._all - self._cleared if self._tried_singly else _NONE
+        return "unproven" if self.finding.suspects else "nothing"
 
     def _take_turn(self) -> bool:
         """Whether a test may start. Between two tests, the search gets its turn."""
@@ -140,7 +143,7 @@ class NoisySearch:
             and self._worth_trying_singly()
         ):
             self._tried_singly = True
-            return any(self._confirm_fix(fix, _NONE) for fix in asides.single_cures(samples))
+            return any(self._confirm_fix(fix, _NONE) for fix in asides.single_cures(samples, self._cleared))
         return False
 
     def _confirm_fix(self, fix: Subset, spared: Subset) -> bool:

@@ -33,7 +33,7 @@ def read_bare_body(path: Path) -> Capture:
     if not formats.is_turn("", data):
         inside = next((key for key, value in data.items() if isinstance(value, dict) and "messages" in value), None)
         hint = f"Its {inside!r} field does: save that alone." if inside else "Save the JSON that the app posts."
-        raise InputError(f'{path} is not a model request: it has no "messages". {hint}')
+        raise InputError(f"{path} is not a model request: it has no messages or prompt. {hint}")
     meta, body, _ = admit_request(Arrival(body, time.time_ns(), "import"))
     capture = Capture(meta, body=body)
     capture.derive()

@@ -9,6 +9,7 @@ share a prompt stay apart.
 import hashlib
 
 from ctxtap.context.build import block_hash
+from ctxtap.context.model import MODEL_ROLES
 from ctxtap.store.meta import BlockRow, Meta
 
 _TURNS_BACK = 6
@@ -22,7 +23,7 @@ def offers(meta: Meta) -> list[str]:
     reply = meta.get("reply")
     said = [call["id"] for call in reply["tool_calls"] if call.get("id")][:1] if reply else []
     if reply and reply["text"]:
-        said.append(block_hash("assistant", reply["text"]))
+        said += [block_hash(role, reply["text"]) for role in MODEL_ROLES]
     return [*(_key(blocks[-1]["hash"], mark) for mark in said), _tail(blocks)]
 
 
@@ -30,8 +31,8 @@ def seeks(meta: Meta) -> list[str]:
     """The keys to look for, likeliest first."""
     blocks, keys, turns = _dialogue(meta), list[str](), 0
     for index in range(len(blocks) - 1, 0, -1):
-        if blocks[index]["role"] == "assistant" and blocks[index - 1]["role"] != "assistant":
-            said = [b["call_id"] or b["hash"] for b in blocks[index : index + 2] if b["role"] == "assistant"]
+        if blocks[index]["role"] in MODEL_ROLES and blocks[index - 1]["role"] not in MODEL_ROLES:
+            said = [b["call_id"] or b["hash"] for b in blocks[index : index + 2] if b["role"] in MODEL_ROLES]
             keys += [*(_key(blocks[index - 1]["hash"], mark) for mark in said), _tail(blocks[:index])]
             if (turns := turns + 1) == _TURNS_BACK:
                 break

@@ -17,7 +17,7 @@ _SAFE_HEADER = re.compile(
     r"|(?:x-|apim-|x-ms-|x-goog-)?request-id|x-amzn-requestid|x-stainless-(?:lang|package-version|retry-count)"
     r"|(?:x|anthropic)-ratelimit-[a-z-]+|x-amzn-bedrock-[a-z-]+-(?:count|latency)"
 )
-_SAFE_PARAMETERS = ("api-version", "beta", "alt")
+_SAFE_PARAMETERS = ("api-version", "beta", "alt", "$alt", "%24alt")
 _CREDENTIAL_NAME = re.compile(r"auth|(?<!idempotency-)key|token|secret|password|signature|credential", re.I)
 _SHORTEST_SECRET = 12  # a stand-in such as "ollama" is also an ordinary word
 

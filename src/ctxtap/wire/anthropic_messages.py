@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
-from urllib.parse import unquote
 
 from ctxtap.context.model import Block, JsonPath, Reply, ToolCall, Usage
 from ctxtap.wire import drafts, media
@@ -12,7 +11,6 @@ from ctxtap.wire.format import Chunk, Format, decoded_arguments, error_message, 
 from ctxtap.wire.jsontext import Json, as_count, as_list, as_object, as_text
 from ctxtap.wire.patch import Patch, Remove
 
-_MODEL_IN_PATH = re.compile(r"/model/(.+)/invoke|/models/([^/]+):(?:streamR|r)awPredict")
 _OWN_FIELDS = {"system", "anthropic_version", "stop_sequences", "mcp_servers", "context_management"}
 _OWN_PARTS = ("tool_use", "tool_result", "image", "document", "redacted_thinking", "search_result")
 _CLIENT_TOOLS = ("custom", "bash_", "text_editor_", "computer_", "memory_", "tool_search_")
@@ -25,6 +23,7 @@ class AnthropicMessages(Format):
         r"(?<!/threads)(?:^|/v1)/messages/?$|/model/.*(?:anthropic|inference-profile).*/invoke(?:-with-response-stream)?$"
         r"|/publishers/anthropic/models/(?!count-tokens)[^/]+:(?:streamR|r)awPredict$"
     )
+    model_in_path = re.compile(r"/model/(.+)/invoke|/models/([^/]+):(?:streamR|r)awPredict")
     usual_path = "/v1/messages"
     usual_origin = "https://api.anthropic.com"
     key_header = "x-api-key"
@@ -42,10 +41,6 @@ class AnthropicMessages(Format):
 
     def answers(self, document: Json) -> bool:
         return document.get("type") in ("message", "message_start")
-
-    def model(self, body: Json, path: str) -> str | None:
-        named = _MODEL_IN_PATH.search(path)
-        return super().model(body, path) or (unquote(named[1] or named[2]) if named else None)
 
     def blocks(self, body: Json, model: str) -> Iterator[Block]:
         for index, entry in enumerate(as_list(body.get("tools"))):

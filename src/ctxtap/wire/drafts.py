@@ -54,6 +54,12 @@ class Text:
         return Block(role, kind, str(self), node=node, anchors=tuple(self.anchors), identity=identity, **fields)
 
 
+def lookup(value: Any, path: JsonPath) -> Any:
+    for key in path:
+        value = value[key]
+    return value
+
+
 def unmarked(value: Any) -> Any:
     """An element without its cache markers, which clients move every turn. A schema's own keys stay."""
     if isinstance(value, list):

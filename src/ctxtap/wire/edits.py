@@ -3,16 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
 
-from ctxtap.context.model import Anchor, Block, JsonPath, Passage
+from ctxtap.context.model import MODEL_ROLES, Anchor, Block, JsonPath, Passage
 from ctxtap.errors import EditError
+from ctxtap.wire.drafts import lookup
 from ctxtap.wire.formats import Request
-from ctxtap.wire.jsontext import dumps, loads
-from ctxtap.wire.patch import Add, Document, Patch, Put, Remove, Splice
+from ctxtap.wire.jsontext import as_object, dumps, loads
+from ctxtap.wire.patch import Add, Patch, Put, Remove, Splice
 
 _EMPTIED = "(empty)"
-_OPENING_TURN = "(continued)"
+_BRIDGE = "(continued)"
 
 
 @dataclass(frozen=True)
@@ -44,23 +45,39 @@ def apply(request: Request, edits: Iterable[Edit]) -> bytes:
     patches: list[Patch] = [edit for edit in edits if not isinstance(edit, Rewrite | Drop)]
     removed = {block.node for block in dropped if block.node is not None}
     for anchor, splices in _splices(rewrites):
-        value = _spliced(_lookup(request.data, anchor.path), splices)
+        value = _spliced(lookup(request.data, anchor.path), splices)
         if anchor.quoted:
-            _check_arguments(_lookup(request.data, anchor.path), value)
+            _check_arguments(lookup(request.data, anchor.path), value)
         if value.strip() or anchor.path[-1] == "description":
             patches += splices
         elif anchor.holder:
             removed.add(anchor.holder)
         else:
             patches.append(Put(anchor.path, _EMPTIED))
-    patches += map(Remove, removed)
+    gone = {block.id for block in request.context.blocks if _holder(block) in removed}
+    if more := [b for b in request.format.dependents(request.data, request.context, gone) if b.id not in gone]:
+        return apply(request, [*edits, *map(Drop, more)])
+    patches += [*map(Remove, removed), *request.format.tidy(request.data, removed)]
     patches += _mend_messages(request, removed)
     patches += _mend_tools(request, dropped)
     return request.document.patched(patches)
 
 
-def with_field(body: bytes, name: str, value: Any) -> bytes:
-    return Document(body).patched([Put((name,), value)])
+def last_word(request: Request, text: str) -> Patch:
+    """Add a user's text after everything, but before a reply that the request has begun for the model."""
+    format, last = request.format, request.context.blocks[-1]
+    messages = lookup(request.data, format.messages)
+    if not isinstance(messages, list) or not messages:
+        raise EditError("This request has no list of turns to add to.")
+    index, message = len(messages) - last.by_model, format.message("user", text)
+    parts = as_object(messages[index - 1]).get(format.parts) if index else None
+    if format.alternates and isinstance(parts, list):
+        return Add((*format.messages, index - 1, format.parts, len(parts)), message[format.parts][0])
+    return Add((*format.messages, index), message)
+
+
+def _holder(block: Block) -> JsonPath | None:
+    return block.node or block.anchors[0].holder
 
 
 def _with_partners(request: Request, blocks: list[Block]) -> list[Block]:
@@ -103,12 +120,6 @@ def _splices(rewrites: list[Rewrite]) -> Iterator[tuple[Anchor, list[Splice]]]:
     return ((anchors[path], found) for path, found in splices.items())
 
 
-def _lookup(value: Any, path: JsonPath) -> Any:
-    for key in path:
-        value = value[key]
-    return value
-
-
 def _spliced(text: str, splices: list[Splice]) -> str:
     pieces, done = [], 0
     for splice in sorted(splices, key=lambda splice: (splice.start, splice.end)):
@@ -138,18 +149,22 @@ def _mend_messages(request: Request, removed: set[JsonPath]) -> Iterator[Patch]:
     roles = {index: blocks[0].role for index, blocks in messages.items()}
 
     def survives(blocks: list[Block]) -> bool:
-        left = [block for block in blocks if (block.node or block.anchors[0].holder) not in removed]
+        left = [block for block in blocks if _holder(block) not in removed]
         return len(left) == len(blocks) or any(block.kind != "thinking" for block in left)
 
     spoken = [index for index in messages if roles[index] not in ("system", "developer")]
     gone = {index for index, blocks in messages.items() if not survives(blocks)}
     left = [index for index in spoken if index not in gone]
-    while left and roles[left[-1]] == "assistant" and left[-1] != spoken[-1]:
+    while left and roles[left[-1]] in MODEL_ROLES and left[-1] != spoken[-1]:
         gone.add(left.pop())
     if (spoken and not left) or (messages and len(gone) == len(messages)):
         raise EditError("That edit leaves no turn for the model to answer. Keep the question.")
-    if left and roles[left[0]] == "assistant" and left[0] != spoken[0]:
-        yield Add((*request.format.messages, left[0]), request.format.message("user", _OPENING_TURN))
+    if left and roles[left[0]] in MODEL_ROLES and left[0] != spoken[0]:
+        yield Add((*request.format.messages, left[0]), request.format.message("user", _BRIDGE))
+    for before, after in pairwise(left if request.format.alternates else ()):
+        if after > before + 1 and (roles[before] in MODEL_ROLES) == (roles[after] in MODEL_ROLES):
+            other = "user" if roles[after] in MODEL_ROLES else request.format.assistant
+            yield Add((*request.format.messages, after), request.format.message(other, _BRIDGE))
     for index in gone:
         yield Remove((*request.format.messages, index))
 

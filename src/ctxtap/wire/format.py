@@ -5,8 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import unquote
 
-from ctxtap.context.model import Block, JsonPath, Reply
+from ctxtap.context.model import Block, Context, JsonPath, Reply
 from ctxtap.wire.jsontext import Json, as_object, as_text, dumps, loads
 from ctxtap.wire.patch import Patch
 
@@ -27,7 +28,15 @@ class Format(ABC):
     usual_origin: str
     key_header: str
     usual_headers: tuple[tuple[str, str], ...] = ()
+    model_in_path: re.Pattern[str] | None = None
+    """Finds the model's name in a path. In `usual_path`, MODEL stands for it."""
     messages: JsonPath = ("messages",)
+    parts = "content"
+    assistant = "assistant"
+    needs_tools = False
+    """Whether earlier tool calls are refused when no tool is defined."""
+    alternates = False
+    """Whether two turns in a row from one side are refused."""
 
     @abstractmethod
     def affinity(self, body: Json) -> int:
@@ -38,7 +47,8 @@ class Format(ABC):
         """Whether a response, or the first event of one, is in this format."""
 
     def model(self, body: Json, path: str) -> str | None:
-        return as_text(body.get("model")) or None
+        named = self.model_in_path.search(path) if self.model_in_path else None
+        return as_text(body.get("model")) or (unquote(named[named.lastindex or 0]) if named else None)
 
     @abstractmethod
     def blocks(self, body: Json, model: str) -> Iterator[Block]:
@@ -51,6 +61,9 @@ class Format(ABC):
     @abstractmethod
     def reserved(self, body: Json) -> int | None:
         """The most output that the request allows."""
+
+    def seed_path(self, body: Json) -> JsonPath:
+        return ("seed",)
 
     def hidden(self, body: Json) -> str | None:
         """The field that points at history held on the server."""
@@ -67,6 +80,14 @@ class Format(ABC):
     def binds_thinking(self, model: str) -> bool:
         """Whether an edit anywhere before a thinking block makes the request invalid."""
         return False
+
+    def dependents(self, body: Json, context: Context, gone: set[str]) -> Iterator[Block]:
+        """Blocks that cannot stay when those with these ids go."""
+        return iter(())
+
+    def tidy(self, body: Json, removed: set[JsonPath]) -> Iterator[Patch]:
+        """Removes what these removals leave hollow, outside the messages."""
+        return iter(())
 
     def pinned_tools(self, body: Json) -> set[str]:
         """Tools that the messages refer to in a way that needs them defined."""

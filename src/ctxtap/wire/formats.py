@@ -13,20 +13,32 @@ from ctxtap.context.tokens import Counter, counter_for
 from ctxtap.errors import InputError
 from ctxtap.wire import drafts, frames, sse
 from ctxtap.wire.anthropic_messages import AnthropicMessages
+from ctxtap.wire.bedrock_converse import BedrockConverse
 from ctxtap.wire.format import Chunk, Format, error_message
+from ctxtap.wire.gemini import Gemini
 from ctxtap.wire.jsontext import Json, as_list, as_object, as_text, loads, read_object
+from ctxtap.wire.ollama import OllamaChat, OllamaGenerate
 from ctxtap.wire.openai_chat import OpenAIChat
+from ctxtap.wire.openai_completions import OpenAICompletions
+from ctxtap.wire.openai_responses import OpenAIResponses
 from ctxtap.wire.patch import Document
 
 UNKNOWN = "unknown"
-FORMATS: dict[str, Format] = {format.name: format for format in (OpenAIChat(), AnthropicMessages())}
+_KINDS = (
+    OpenAIChat,
+    AnthropicMessages,
+    OpenAIResponses,
+    OpenAICompletions,
+    Gemini,
+    BedrockConverse,
+    OllamaChat,
+    OllamaGenerate,
+)
+FORMATS: dict[str, Format] = {kind.name: kind() for kind in _KINDS}
 
 _NOT_A_TURN = re.compile(r"count[-_]?tokens|input_tokens|tokenize|embed|rerank|moderations|/batches", re.I)
-_MODEL_PATH = re.compile(
-    r"/(?:completions|messages|responses|converse(?:-stream)?|api/chat|api/generate)/?$|generateContent$",
-    re.I,
-)
-_PROMPT_FIELDS = {"messages", "contents", "prompt", "input"}
+_OTHER_MODELS = re.compile(r"/(?:images|audio|videos|cachedContents)\b")
+_PROMPT_FIELDS = {"prompt", "input"}
 
 
 @dataclass(frozen=True)
@@ -47,13 +59,11 @@ class Request:
 def is_turn(path: str, data: Json | None) -> bool:
     """Whether a POST asks a model for a reply. `data` is None when its body is not a JSON object."""
     path = path.partition("?")[0]
-    if _NOT_A_TURN.search("/".join(path.split("/")[-2:])) and not format_of_path(path):
+    if format_of_path(path):
+        return True
+    if data is None or _NOT_A_TURN.search("/".join(path.split("/")[-2:])) or _OTHER_MODELS.search(path):
         return False
-    if data is None:
-        return bool(_MODEL_PATH.search(path) or format_of_path(path))
-    if format_of_path(path) or "messages" in data:
-        return bool(_PROMPT_FIELDS & data.keys()) or "model" in data
-    return bool(_PROMPT_FIELDS & data.keys()) and bool("model" in data or _MODEL_PATH.search(path))
+    return "messages" in data or "contents" in data or (bool(_PROMPT_FIELDS & data.keys()) and "model" in data)
 
 
 def format_of_path(path: str) -> Format | None:
@@ -66,8 +76,6 @@ def recognise(path: str, data: Json, response: bytes = b"") -> Format | None:
     fitting = [format for format in FORMATS.values() if format.affinity(data)]
     if known := format_of_path(path):
         return known if known in fitting else None
-    if _MODEL_PATH.search(path) and not path.endswith("messages"):  # another API's own path
-        return None
     first = next((chunk.data for chunk in _chunks(response) if chunk.data), {})
     answering = [format for format in fitting if format.answers(first)]
     if not answering and not all("role" in as_object(message) for message in as_list(data.get("messages"))):
@@ -114,7 +122,7 @@ def read_reply(format: Format | None, status: int, body: bytes, ended: bool = Tr
         return Reply("failed", status, error=said or clip(body.decode(errors="replace"), 300) or f"HTTP {status}")
     if format is None:
         return Reply("complete" if ended else "cut", status)
-    if sse.looks_like_events(body) or frames.looks_like_frames(body):
+    if sse.looks_like_events(body) or frames.looks_like_frames(body) or len(chunks) > 1 or body.lstrip()[:1] == b"[":
         return replace(format.assemble(chunks), status=status)
     if chunks and chunks[0].data is not None:
         return replace(format.reply(chunks[0].data), status=status)
@@ -127,7 +135,7 @@ def _chunks(body: bytes) -> Iterator[Chunk]:
     if frames.looks_like_frames(body):
         events = frames.events(body)
     else:
-        events = sse.events(body) if sse.looks_like_events(body) else iter([sse.Event("", body)])
+        events = sse.events(body) if sse.looks_like_events(body) else sse.documents(body)
     for event in events:
         if event.data.strip() == b"[DONE]":
             yield Chunk(event.name, None)

@@ -1,6 +1,7 @@
 """AWS event-stream frames, as Bedrock wraps a model's own events in them."""
 
 import base64
+import re
 import struct
 import zlib
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from ctxtap.wire.sse import Event
 
 _PRELUDE = struct.Struct(">III")  # total length, length of the headers, CRC of those two
 _CRC = 4
+_EVENT_TYPE = re.compile(rb":event-type\x07\x00(.)", re.DOTALL)  # a string header, and its length
 
 
 def looks_like_frames(body: bytes, at: int = 0) -> bool:
@@ -28,5 +30,7 @@ def events(body: bytes) -> Iterator[Event]:
         headers, payload = body[at + _PRELUDE.size : start], body[start : at + total - _CRC]
         with suppress(ValueError, KeyError, TypeError):
             payload = base64.b64decode(as_object(loads(payload))["bytes"])
-        yield Event("error" if b":exception-type" in headers or b":error-code" in headers else "", payload)
+        named = _EVENT_TYPE.search(headers)
+        name = headers[named.end() :][: named[1][0]].decode(errors="replace") if named else ""
+        yield Event("error" if b":exception-type" in headers or b":error-code" in headers else name, payload)
         at += total

@@ -24,6 +24,9 @@ def image_tokens(model: str, data: str | None, low_detail: bool = False) -> int:
         if claude_version(model)[1] >= 4.7:
             return min(math.ceil(width / 28) * math.ceil(height / 28), 4784)
         return min(math.ceil(width * height / 750), 1600)
+    if "gemini" in model:
+        small = max(width, height) <= 384
+        return 1120 if "gemini-3" in model else 258 * (1 if small else math.ceil(width / 768) * math.ceil(height / 768))
     if low_detail:
         return 85
     if re.search(r"gpt-4o|gpt-4-|gpt-4\.1(?!-mini|-nano)", model):

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
-from urllib.parse import unquote
 
 from ctxtap.context.model import Block, JsonPath, Reply, ToolCall, Usage
 from ctxtap.wire import drafts, media
@@ -12,8 +11,7 @@ from ctxtap.wire.format import Chunk, Format, decoded_arguments, error_message, 
 from ctxtap.wire.jsontext import Json, as_count, as_list, as_object, as_text, dumps
 from ctxtap.wire.patch import Patch, Remove
 
-_DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
-_THINKING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
+_THINKING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking")
 _OWN_FIELDS = {"max_completion_tokens", "response_format", "stream_options", "seed", "n", "functions"}
 _MEDIA = ("image_url", "input_audio", "file", "video_url", "audio_url", "document_url")
 _CLIENT_TOOLS = (None, "function", "custom")
@@ -23,6 +21,7 @@ _THOUGHT = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
 class OpenAIChat(Format):
     name = "openai-chat"
     paths = re.compile(r"/chat/completions/?$")
+    model_in_path = re.compile(r"/deployments/([^/]+)/")
     usual_path = "/v1/chat/completions"
     usual_origin = "https://api.openai.com"
     key_header = "authorization"
@@ -43,10 +42,6 @@ class OpenAIChat(Format):
     def answers(self, document: Json) -> bool:
         return "choices" in document
 
-    def model(self, body: Json, path: str) -> str | None:
-        deployment = _DEPLOYMENT.search(path)
-        return super().model(body, path) or (unquote(deployment[1]) if deployment else None)
-
     def blocks(self, body: Json, model: str) -> Iterator[Block]:
         for key in ("tools", "functions"):
             for index, entry in enumerate(as_list(body.get(key))):
@@ -57,7 +52,7 @@ class OpenAIChat(Format):
             )
         unanswered: list[str] = []
         for index, message in enumerate(body["messages"]):
-            yield from _message(message, index, model, unanswered)
+            yield from message_blocks(message, index, model, unanswered)
 
     def framing(self, body: Json) -> int:
         return 3 + sum(4 + 2 * bool(as_object(message).get("name")) for message in body["messages"])
@@ -98,7 +93,7 @@ def _wrapper(entry: Any) -> str | None:
     return next((key for key in ("function", "custom") if as_object(as_object(entry).get(key))), None)
 
 
-def _message(message: Any, index: int, model: str, unanswered: list[str]) -> Iterator[Block]:
+def message_blocks(message: Any, index: int, model: str, unanswered: list[str]) -> Iterator[Block]:
     node: JsonPath = ("messages", index)
     role = as_text(as_object(message).get("role")) or "unknown"
     if not isinstance(message, dict):
@@ -182,7 +177,7 @@ def _result(message: Json, role: str, index: int, call_id: str | None) -> Block:
         text.outline(content, (*node, "content"), lambda _: True)
     others = [part for part in as_list(content) if "text" not in as_object(part)]
     source = [message.get("tool_call_id"), str(text), *others]
-    name = as_text(message.get("name")) or None
+    name = as_text(message.get("name") or message.get("tool_name")) or None
     return text.block(role, "tool_result", node, source, name=name, message=index, call_id=call_id)
 
 

@@ -1,9 +1,11 @@
-"""Server-sent events, read from a whole or cut body."""
+"""Server-sent events and streams of JSON documents, read from a whole or cut body."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+_BETWEEN = re.compile(r"[\s,\[\]]*")
 _START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry)?:")
 
 
@@ -32,3 +34,15 @@ def events(body: bytes) -> Iterator[Event]:
             data.append(value.removeprefix(b" "))
         elif field == b"event":
             name = value.strip().decode(errors="replace")
+
+
+def documents(body: bytes) -> Iterator[Event]:
+    """One JSON document, or a stream of them: one a line, or the items of an array that may be cut short."""
+    text = body.decode(errors="replace").removeprefix("\ufeff")
+    at, decode = 0, json.JSONDecoder().raw_decode
+    while (gap := _BETWEEN.match(text, at)) and gap.end() < len(text):
+        try:
+            at = decode(text, gap.end())[1]
+        except (ValueError, RecursionError):
+            return
+        yield Event("", text[gap.end() : at].encode())

@@ -1,0 +1,44 @@
+"""OpenAI's legacy Completions: one prompt and no roles. Replies are shaped like a chat's."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from ctxtap.context.model import Block, Reply
+from ctxtap.wire import drafts
+from ctxtap.wire.format import Chunk
+from ctxtap.wire.jsontext import Json, as_list, as_object
+from ctxtap.wire.openai_chat import OpenAIChat
+
+
+class OpenAICompletions(OpenAIChat):
+    name = "openai-completions"
+    paths = re.compile(r"(?<!/chat)/completions/?$")
+    usual_path = "/v1/completions"
+    messages = ("prompt",)
+
+    def affinity(self, body: Json) -> int:
+        return 2 * isinstance(body.get("prompt"), str | list)
+
+    def blocks(self, body: Json, model: str) -> Iterator[Block]:
+        """A list of prompts is a batch. The reply is read for the first, so the others are only shown."""
+        if isinstance(body["prompt"], str):
+            yield drafts.plain("user", body["prompt"], ("prompt",), ("prompt",), 0)
+        elif body["prompt"] and all(isinstance(prompt, str) for prompt in body["prompt"]):
+            for index, prompt in enumerate(body["prompt"][1:], 1):
+                yield drafts.opaque("user", "other", prompt, ("prompt", index), name="another prompt")
+            yield drafts.plain("user", body["prompt"][0], ("prompt", 0), ("prompt", 0), 0)
+        else:
+            yield drafts.opaque("user", "other", body["prompt"], ("prompt",), name="token ids", message=0)
+
+    def framing(self, body: Json) -> int:
+        return 0
+
+    def prompt(self, model: str | None, text: str, max_tokens: int) -> Json:
+        return {"model": model, "prompt": f"{text}\nAnswer:", "max_tokens": 8}
+
+    def assemble(self, chunks: Iterable[Chunk]) -> Reply:
+        def as_chat(data: Json) -> Json:
+            choices = map(as_object, as_list(data.get("choices")))
+            return data | {"choices": [choice | {"delta": {"content": choice.get("text")}} for choice in choices]}
+
+        return super().assemble(Chunk(chunk.name, chunk.data and as_chat(chunk.data)) for chunk in chunks)
