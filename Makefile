@@ -8,7 +8,7 @@ demo: .venv/.installed
 	@PATH="$(CURDIR)/$(BIN):$$PATH" ctxtap demo
 	@echo "To put ctxtap on this shell's PATH: . $(BIN)/activate"
 
-test: lint
+test: lint .venv/.installed-node
 	$(BIN)/pytest -q -n 2
 
 lint: .venv/.installed-dev
@@ -34,3 +34,7 @@ $(BIN)/pip:
 .venv/.installed-dev: $(INPUTS) | $(BIN)/pip
 	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
 	@touch $@ .venv/.installed
+
+# Without npm, the one test that needs the Node SDK skips.
+.venv/.installed-node: | $(BIN)/pip
+	if command -v npm >/dev/null; then npm install --silent --no-audit --no-fund --prefix .venv/node openai@7.79.0 && touch $@; fi

@@ -1,10 +1,12 @@
 """Real servers and processes on loopback, and builders of requests and replies."""
 
+import ipaddress
 import itertools
 import json
 import os
 import re
 import signal
+import ssl
 import subprocess
 import sys
 import threading
@@ -16,6 +18,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from ctxtap.cli.main import main
+from ctxtap.config import Config
 from ctxtap.store import files
 from ctxtap.store.capture import Capture
 from ctxtap.store.intake import Arrival, Ending, admit_request, admit_response
@@ -87,12 +90,14 @@ def record(root, body, reply=None, url="https://api.openai.com" + CHAT, headers=
     """Store an exchange as the proxy would."""
     path = "/" + url.split("/", 3)[3]
     arrival = Arrival(json.dumps(body).encode(), time.time_ns(), "reverse", url, path, list(headers), **fields)
-    meta, stored, secrets = admit_request(arrival)
+    meta, stored, secrets = admit_request(arrival, Config())
     files.prepare(root)
     capture = Capture.create(root, meta, stored)
     if reply is not None:
         document = completion(reply) if isinstance(reply, str) else reply
-        capture.add_response(admit_response(meta, Ending(200, [], json.dumps(document).encode()), secrets))
+        capture.add_response(
+            admit_response(meta, Ending(200, [], json.dumps(document).encode()), secrets, Config(), b"")
+        )
     capture.derive()
     capture.save()
     return capture
@@ -140,9 +145,13 @@ class Upstream(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self):
+    def __init__(self, tls_folder=None):
+        """With a folder it speaks TLS, under a CA of its own whose certificate is `roots`."""
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"{'https' if tls_folder else 'http'}://127.0.0.1:{self.server_port}"
+        if tls_folder:
+            self.roots = str(tls_folder / "test-ca-cert.pem")
+            self.socket = _tls_context(tls_folder).wrap_socket(self.socket, server_side=True)
         self.received = []
         self.respond = lambda received: "ok"
 
@@ -160,6 +169,20 @@ class Upstream(ThreadingHTTPServer):
     def handle_error(self, request, client_address):
         if not isinstance(sys.exception(), OSError):
             super().handle_error(request, client_address)
+
+
+def _tls_context(folder):
+    from cryptography import x509
+    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+    from mitmproxy import certs
+
+    authority = certs.CertStore.from_store(folder, "test", 2048)
+    leaf = authority.get_cert("127.0.0.1", [x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    key = leaf.privatekey.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    (folder / "leaf.pem").write_bytes(key + leaf.cert.to_pem())
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder / "leaf.pem")
+    return context
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -200,7 +223,16 @@ class Proxy:
     """`ctxtap proxy` in a process of its own."""
 
     def __init__(self, upstream, dumps, *flags, **environment):
-        command = [*CTXTAP, "proxy", "--upstream", upstream, "--port", "0", "--dumps", str(dumps), *flags]
+        command = [
+            *CTXTAP,
+            "proxy",
+            *(["--upstream", upstream] if upstream else []),
+            "--port",
+            "0",
+            "--dumps",
+            str(dumps),
+            *flags,
+        ]
         self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | environment)
         first = self.process.stderr.readline()
         assert first.startswith("Listening"), first + self.process.stderr.read()

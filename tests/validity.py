@@ -83,7 +83,7 @@ def violations(data, format):
         "empty message": any(not (turn.calls or turn.others) for turn in turns),
         "empty text": any(not text.strip() for turn in turns for text in turn.texts),
         "empty system": isinstance(system, list) and system and not str(system[0].get("text", "")).strip(),
-        "hollow tools": data.get("tools") == [] or {} in tools,
+        "hollow tools": data.get("tools") == [] or {} in list(tools),
         "tool_choice": choice and (not tools or (named and json.dumps(named) not in json.dumps(tools))),
         "no toolConfig": format == "bedrock-converse" and not tools and any(turn.calls for turn in turns),
     }

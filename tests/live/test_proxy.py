@@ -1,11 +1,9 @@
 import gzip
-import ipaddress
 import json
 import os
 import re
 import signal
 import socket
-import ssl
 import subprocess
 import sys
 import threading
@@ -13,9 +11,6 @@ from pathlib import Path
 
 import httpx
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-from mitmproxy import certs
 from support import CHAT, CTXTAP, ROOT, Answer, Proxy, Upstream, chat, completion, eventually, stored_bytes
 
 HELLO = chat("Be brief.", "Hello")
@@ -150,15 +145,8 @@ def test_a_bad_upstream(cli, url):
 
 
 def test_a_tls_upstream_is_verified_against_the_users_own_roots(cli, dumps, tmp_path, monkeypatch):
-    authority = certs.CertStore.from_store(tmp_path, "test", 2048)
-    leaf = authority.get_cert("127.0.0.1", [x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
-    key = leaf.privatekey.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    (tmp_path / "leaf.pem").write_bytes(key + leaf.cert.to_pem())
-    context, roots = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), str(tmp_path / "test-ca-cert.pem")
-    context.load_cert_chain(tmp_path / "leaf.pem")
-    upstream = Upstream()
-    upstream.socket = context.wrap_socket(upstream.socket, server_side=True)
-    url = upstream.url.replace("http:", "https:")
+    upstream = Upstream(tmp_path)
+    url, roots = upstream.url, upstream.roots
     with upstream:
         for environment, status in (({}, 502), ({"SSL_CERT_FILE": roots}, 200)):
             with Proxy(url, dumps, **environment) as proxy:

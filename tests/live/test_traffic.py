@@ -2,12 +2,14 @@
 
 import base64
 import json
+import random
+from itertools import pairwise
 
 import httpx
 import pytest
 from support import Answer, Proxy
 
-from ctxtap.wire.formats import FORMATS
+from ctxtap.wire.formats import FORMATS, read_reply
 
 
 def exchanges(shared, name):
@@ -15,6 +17,7 @@ def exchanges(shared, name):
 
 
 def send(proxy, upstream, rows):
+    chance = random.Random(0)
     with httpx.Client() as client:
         for row in rows:
             body = (
@@ -22,7 +25,8 @@ def send(proxy, upstream, rows):
                 if "response_body_b64" in row
                 else row["response_body"].encode()
             )
-            chunks = iter([body[at : at + 211] for at in range(0, len(body), 211)])
+            cuts = sorted({0, len(body), *(chance.randrange(len(body) + 1) for _ in range(40))})
+            chunks = iter([body[start:end] for start, end in pairwise(cuts)])
             answer = Answer(chunks if row["streamed"] else body, row["status"], row["response_headers"])
             upstream.respond = lambda received, answer=answer: answer
             url, sent = proxy.url + "/" + row["url"].split("/", 3)[3], row["request_body"].encode()
@@ -76,3 +80,26 @@ def test_every_exchange_gives_its_expected_values(shared, cli, upstream, dumps, 
 def test_counting_and_embedding_calls_are_forwarded_and_not_kept(shared, cli, proxy, upstream):
     send(proxy, upstream, exchanges(shared, "other"))
     assert cli.json("ls") == []
+
+
+def test_cassettes_in_every_dialect(shared, cli):
+    turns = {"sse-text": 1, "event-frames": 1, "gzip": 2, "gzip-array-stream": 2, "parsed-body": 2, "pretty-printed": 2}
+    for name, count in turns.items():
+        found = cli.json("import", shared / "traffic/cassettes" / f"{name}.yaml")
+        assert (len(found["imported"]), len(found["skipped"])) == (count, 2 * (name == "parsed-body"))
+        for capture in found["imported"]:
+            shown = cli.json("show", capture)
+            assert shown["state"] == "complete" and (shown["reply"]["text"] or shown["reply"]["tool_calls"])
+            assert ("rebuilt" in [w["code"] for w in shown["warnings"]]) == (name in ("parsed-body", "pretty-printed"))
+        assert cli.json("import", shared / "traffic/cassettes" / f"{name}.yaml")["imported"] == []
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_recorded_stream_cut_anywhere_gives_a_part_of_its_reply(shared, format):
+    chance = random.Random(0)
+    for row in (row for row in exchanges(shared, format) if row["streamed"] and "text" in row["expect"]):
+        body = base64.b64decode(row.get("response_body_b64", "")) or row["response_body"].encode()
+        for _ in range(6):
+            reply = read_reply(FORMATS[format], 200, body[: chance.randrange(len(body))], ended=False)
+            assert row["expect"]["text"].startswith(reply.text), row["id"]
+            assert reply.state == "cut" or (reply.state, reply.text) == ("complete", row["expect"]["text"]), row["id"]

@@ -9,6 +9,7 @@ import click
 from ctxtap.context.text import printable
 
 if TYPE_CHECKING:
+    from ctxtap.store.capture import Capture
     from ctxtap.store.store import Store
 
 type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -72,3 +73,10 @@ def text_or_file(value: str) -> str:
         except UnicodeDecodeError:  # as Notepad used to save it
             return data.decode("cp1252", errors="replace").strip()
     return value.removeprefix("@")
+
+
+def whole(store: "Store", ref: str) -> "Capture":
+    """The capture with any history that the server held for it."""
+    from ctxtap.store.joining import joined
+
+    return joined(store, store.resolve(ref))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ctxtap.cli.common import open_store, options, text_or_file
+from ctxtap.cli.common import open_store, options, text_or_file, whole
 from ctxtap.cli.paying import Terminal, command_line, keep, make_setup, replay_options, report
 from ctxtap.context.text import printable
 
@@ -53,7 +53,7 @@ def diagnose(
     from ctxtap.views.experiments import diagnosis
 
     store, setup = open_store(given["dumps"]), make_setup(given)
-    capture = store.resolve(ref)
+    capture = whole(store, ref)
     others = [text_or_file(text) for text in other]
     complaint = Complaint(text_or_file(material), others, instruction and text_or_file(instruction), samples)
     result = diagnose(store, capture, complaint, setup, Terminal(given))
@@ -114,7 +114,7 @@ def ablate(ref: str, samples: int | None, **given: Any) -> None:
     from ctxtap.experiments.ablate import ablate
     from ctxtap.views.experiments import ablation
 
-    result = ablate(open_store(given["dumps"]).resolve(ref), _scope(given), samples, make_setup(given), Terminal(given))
+    result = ablate(whole(open_store(given["dumps"]), ref), _scope(given), samples, make_setup(given), Terminal(given))
     report(result, ablation(result), given)
 
 
@@ -140,7 +140,7 @@ def bisect(ref: str, good: str | None, controls: bool, markdown: bool, **given: 
     from ctxtap.views.markdown import bisection_report
 
     store = open_store(given["dumps"])
-    capture, passing = store.resolve(ref), store.resolve(good) if good else None
+    capture, passing = whole(store, ref), whole(store, good) if good else None
     result = bisect(capture, _scope(given), passing, controls, make_setup(given), Terminal(given))
     following = [] if good or not result.fixes else _trials_of_a_fix(_name(ref, capture.id), result.fixes[0], given)
     more = [word for unit in result.kept if unit.kind == "system" for word in ("--include", unit.id)]

@@ -14,6 +14,7 @@ from ctxtap.cli.common import (
     options,
     say,
     say_json,
+    whole,
     window_option,
 )
 
@@ -74,7 +75,7 @@ def show(ref: str, text: bool, raw: bool, units: bool, window: int | None, dumps
 
     if text + raw + units > 1:
         raise click.UsageError("Choose one of --text, --raw and --units.")
-    capture = open_store(dumps).resolve(ref)
+    capture = open_store(dumps).resolve(ref) if raw else whole(open_store(dumps), ref)
     if window:
         set_window(capture.meta, window)
     if raw and sys.stdout.isatty():

@@ -13,6 +13,7 @@ from ctxtap.errors import CtxtapError
 _COMMANDS = {
     "demo": "demo",
     "proxy": "capture",
+    "run": "capture",
     "import": "capture",
     "ls": "inspect",
     "show": "inspect",

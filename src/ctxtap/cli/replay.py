@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ctxtap.cli.common import Decorator, open_store, text_or_file
+from ctxtap.cli.common import Decorator, open_store, text_or_file, whole
 from ctxtap.cli.paying import Terminal, make_setup, replay_options, report
 
 
@@ -56,9 +56,9 @@ def replay(refs: tuple[str, ...], times: int, no_baseline: bool, **given: Any) -
     from ctxtap.views.experiments import replays
 
     store = open_store(given["dumps"])
-    captures = [store.resolve(ref) for ref in refs]
     replace, insert = ([(where, text_or_file(text)) for where, text in given[flag]] for flag in ("replace", "insert"))
     tweaks = Tweaks(given["drop"], given["fill"], given["move"], replace, insert, given["set"])
+    captures = [whole(store, ref) if tweaks.change_context else store.resolve(ref) for ref in refs]
     result = replay(captures, times, tweaks, not no_baseline, make_setup(given), Terminal(given))
     report(result, replays(result), given)
     if result.fail_rate is None and (result.errors or result.invalid):

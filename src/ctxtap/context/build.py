@@ -1,7 +1,7 @@
 """Finishing the blocks that a wire format found: splitting, kinds, ids, hashes and counts."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ctxtap import settings
@@ -15,12 +15,12 @@ def block_hash(role: str, content: str) -> str:
     return hashlib.sha256(f"{role}\0{content}".encode(errors="surrogatepass")).hexdigest()
 
 
-def finish(drafts: Iterable[Block], counter: Counter) -> tuple[Block, ...]:
+def finish(drafts: Iterable[Block], counter: Counter, split: Sequence[str] = ()) -> tuple[Block, ...]:
     """Number, hash and count the blocks. The tokens that a draft brings are those of its media."""
     pieces: list[Block] = []
     for draft in drafts:
         plain = draft.node is None and draft.anchors and not draft.by_model
-        pieces += split_block(draft) if plain else [draft]
+        pieces += split_block(draft, split) if plain else [draft]
         if len(pieces) > settings.BLOCKS.value:
             raise LimitError(settings.BLOCKS.exceeded("The request"))
     latest = _latest_turn(pieces)

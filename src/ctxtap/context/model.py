@@ -1,6 +1,6 @@
 """The types that every layer shares."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 type Kind = Literal[
@@ -152,6 +152,12 @@ class Reply:
     model: str | None = None
     stop_reason: str | None = None
     error: str | None = None
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Reply":
+        """The reverse of `dataclasses.asdict`."""
+        calls = tuple(ToolCall(**call) for call in fields["tool_calls"])
+        return replace(cls(**fields), tool_calls=calls, usage=Usage(**fields["usage"]))
 
     @property
     def hit_token_limit(self) -> bool:

@@ -1,7 +1,7 @@
 """Splitting a message's text where it shows pasted documents or a wrapped rules file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ctxtap.context.model import Block, Kind, Span
@@ -28,9 +28,9 @@ class _Section:
     wrapper: bool = False
 
 
-def split_block(block: Block) -> list[Block]:
+def split_block(block: Block, patterns: Sequence[str] = ()) -> list[Block]:
     """The blocks inside one plain text. Joined, their texts give it back exactly."""
-    sections = _tagged(block.text) or list(_cited(block.text))
+    sections = _matched(block.text, patterns) or _tagged(block.text) or list(_cited(block.text))
     if not sections:
         return [block]
     pieces, done = [], 0
@@ -50,6 +50,18 @@ def split_block(block: Block) -> list[Block]:
 def _piece(block: Block, start: int, end: int) -> Block:
     anchor = replace(block.anchors[0], start=0, end=end - start, offset=start)
     return replace(block, text=block.text[start:end], anchors=(anchor,))
+
+
+def _matched(text: str, patterns: Sequence[str]) -> list[_Section]:
+    """The user's own patterns. Each match is a document, with optional groups `name` and `text`."""
+    found: list[_Section] = []
+    matches = (match for pattern in patterns for match in re.finditer(pattern, text, re.MULTILINE))
+    for match in sorted(matches, key=lambda match: match.start()):
+        groups = match.groupdict()
+        if match[0].strip() and (not found or found[-1].end <= match.start()):
+            inner = match.span("text") if groups.get("text") is not None else match.span()
+            found.append(_Section(*match.span(), inner, groups.get("name") or "document"))
+    return found
 
 
 def _tagged(text: str) -> list[_Section]:

@@ -23,7 +23,7 @@ from ctxtap.wire import urls
 from ctxtap.wire.drafts import lookup
 from ctxtap.wire.edits import Drop, Edit, apply
 from ctxtap.wire.formats import Request
-from ctxtap.wire.patch import Put
+from ctxtap.wire.patch import Put, Remove
 
 _USUAL_OUTPUT, _UNSTATED_OUTPUT = 300, 4096
 
@@ -205,6 +205,8 @@ class Lab:
         common: list[Edit] = []
         if self.setup.model and target.names_model_in_body(capture.meta, capture.request):
             common.append(Put(("model",), self.setup.model))
+        if capture.request.data.get("type") == "response.create":  # it came over a WebSocket, and goes by HTTP
+            common.append(Remove(("type",)))
         thinking = capture.request.context.of_kind("thinking")
         if edits and thinking and capture.request.format.binds_thinking(self.model or ""):
             common += map(Drop, thinking)
@@ -240,8 +242,9 @@ class Lab:
                 "seed-varied",
                 "The request pins a seed, which would make repeats copies, so each sample gets its own.",
             )
-        if any(row["code"] == "masked" for row in self.capture.meta["warnings"]):
-            self.warn("masked", "A credential in this request was masked, so the replay differs from what was sent.")
+        for row in self.capture.meta["warnings"]:
+            if row["code"] in ("masked", "redacted", "rebuilt", "joined"):
+                self.warn(row["code"], row["message"])
         if checks.only_reject:
             self.warn(
                 "reject-only",

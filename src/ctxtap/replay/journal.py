@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from ctxtap.context.model import Reply, ToolCall, Usage
+from ctxtap.context.model import Reply
 from ctxtap.errors import InputError
 from ctxtap.store import files
 from ctxtap.store.intake import new_id
@@ -86,10 +86,8 @@ class Journal:
         for line in lines:
             try:
                 entry = loads(line)
-                reply = entry["reply"]
-                calls = tuple(ToolCall(**call) for call in reply["tool_calls"])
-                if reply["state"] == "complete":
-                    self._paid[entry["key"]] = Reply(**reply | {"tool_calls": calls, "usage": Usage(**reply["usage"])})
+                if entry["reply"]["state"] == "complete":
+                    self._paid[entry["key"]] = Reply.from_fields(entry["reply"])
             except (ValueError, KeyError, TypeError):
                 continue
 

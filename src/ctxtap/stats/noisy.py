@@ -19,6 +19,7 @@ from ctxtap.stats.watch import Watch
 _NONE: Subset = frozenset()
 _BATCH, _MOST_FIXES = 8, 18
 _AGREEMENT, _DOUBT = 0.7, 0.2  # the shares of belief at which a confirmation starts, and is given up
+_LAST_CHANCE = 0.35
 _FLAT_FAILURES = 60  # before the search may say that nothing matters
 _DECISIVE = 6.0  # the log odds at which a rival account is put to the test
 _STALLED, _ONE_BY_ONE = 240, 80  # samples before single removals are tried, and the most units that it pays for
@@ -62,7 +63,9 @@ class NoisySearch:
     def _step(self) -> Status | None:
         """Confirm or conclude, if the samples so far allow it."""
         samples, (leader, votes) = self._samples, self._beliefs.most_common(1)[0]
-        settled = bool(leader.causes) and votes >= _AGREEMENT * self._beliefs.total()
+        # When the budget has room for little more than one confirmation, the best guess is worth it.
+        hurry = self._left() < 1.5 * self._calls_to_confirm(leader)
+        settled = bool(leader.causes) and votes >= (_LAST_CHANCE if hurry else _AGREEMENT) * self._beliefs.total()
         length, time = self._rival_odds()
         if settled and set(leader.causes) != set(self.finding.causes) and max(length, time) < 0 and self._take_turn():
             self._confirm(leader)
@@ -134,7 +137,7 @@ class NoisySearch:
         """Real models often fail for other reasons once most of the prompt is gone. Then only a fix can be shown."""
         samples = self._samples
         for fix, times in self._cures.most_common(1):
-            if times >= 3 or self._left() < 100 or (self._floor_fails() and (times == 2 or len(samples) >= _STALLED)):
+            if times >= 4 or self._left() < 100 or (self._floor_fails() and (times == 2 or len(samples) >= _STALLED)):
                 del self._cures[fix]
                 return self._confirm_fix(fix, leader.units)
         if (
@@ -158,7 +161,8 @@ class NoisySearch:
         return len(self._all) <= _ONE_BY_ONE and self._watch.count.rate >= 0.5 and self._floor_fails()
 
     def _floor_fails(self) -> bool:
-        return self._samples.keeping(0, 0.09).rate >= 0.6 * self._watch.count.rate
+        floor, baseline = self._samples.keeping(0, 0.09), self._watch.count.rate
+        return floor.rate >= max(0.6 * baseline, 0.3) and interval(floor, 0.9)[0] >= 0.4 * baseline
 
     def _rival_odds(self) -> tuple[float, float]:
         """The log odds that length, and that the passing of time, explain the samples better than anything else."""
@@ -192,10 +196,16 @@ class NoisySearch:
             return False
         return self._tried_singly or not self._worth_trying_singly()
 
+    def _likely_rates(self, leader: Explanation) -> tuple[float, float]:
+        high = (self._samples.count(leader.fires) if leader.causes else self._watch.count).guess
+        return high, min(self._samples.count(leader.is_calm).guess, high / 2) if leader.causes else high / 5
+
+    def _calls_to_confirm(self, leader: Explanation) -> int:
+        arms = 2 + max(len(leader.causes), 1) + len(fixes_for(leader.causes[:3]))
+        return round(1.2 * arms * expected_rounds(*self._likely_rates(leader), FIRST_GOAL))
+
     def _calls_needed(self) -> int:
         """A rough figure: the doubt that is left over what one sample tells, and then a confirmation."""
-        (leader, votes), high = self._beliefs.most_common(1)[0], self._watch.count.guess
-        low = min(self._samples.count(leader.is_calm).guess, high / 2) if leader.causes else high / 5
+        leader, votes = self._beliefs.most_common(1)[0]
         doubt = 2 * math.log2(len(self._all) + 1) * (1 - votes / self._beliefs.total())
-        arms = 2 + max(len(leader.causes), 1) + len(fixes_for(leader.causes[:3]))
-        return round(2 * doubt / capacity(high, low) + 1.2 * arms * expected_rounds(high, low, FIRST_GOAL))
+        return round(2 * doubt / capacity(*self._likely_rates(leader))) + self._calls_to_confirm(leader)

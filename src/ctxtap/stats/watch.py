@@ -7,7 +7,7 @@ from ctxtap.stats.rates import Count
 from ctxtap.stats.rivals import p_moved
 
 _ENOUGH_FAILURES, _NEVER, _TOO_RARE, _STEP = 4, 40, 80, 4
-_SUSPICIOUS, _MOVED, _CLOSER_LOOK = 0.1, 0.004, 16
+_SUSPICIOUS, _MOVED, _CLOSER_LOOK = 0.1, 0.003, 16
 
 
 class Watch:
@@ -36,5 +36,5 @@ class Watch:
         if (closing or len(self.series) >= self._next_look) and p_moved(self.series, self._first) < _SUSPICIOUS:
             sample(_CLOSER_LOOK)
             self._next_look = len(self.series) + _CLOSER_LOOK
-            return p_moved(self.series, self._first) < _MOVED
+            return p_moved(self.series, self._first) < (_MOVED if closing else _MOVED / 4)
         return False

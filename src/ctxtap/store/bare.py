@@ -1,9 +1,10 @@
 """A request body saved in a file, read as a capture with no reply."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 
-from ctxtap import settings
+from ctxtap import config, settings
 from ctxtap.errors import InputError, LimitError
 from ctxtap.store.capture import Capture
 from ctxtap.store.intake import Arrival, admit_request
@@ -31,11 +32,15 @@ def read_bare_body(path: Path) -> Capture:
     except InputError as error:
         raise InputError(f"{error} It should hold one request body, in UTF-8 or UTF-16.") from None
     if not formats.is_turn("", data):
-        inside = next((key for key, value in data.items() if isinstance(value, dict) and "messages" in value), None)
-        hint = f"Its {inside!r} field does: save that alone." if inside else "Save the JSON that the app posts."
-        raise InputError(f"{path} is not a model request: it has no messages or prompt. {hint}")
-    meta, body, _ = admit_request(Arrival(body, time.time_ns(), "import"))
+        raise not_a_request(str(path), body)
+    meta, body, _ = admit_request(Arrival(body, time.time_ns(), "import"), replace(config.load(), redact=()))
     capture = Capture(meta, body=body)
     capture.derive()
     meta["id"] = str(path)
     return capture
+
+
+def not_a_request(name: str, body: bytes) -> InputError:
+    inside = (key for key, value in read_object(body, name).items() if isinstance(value, dict) and "messages" in value)
+    hint = next((f"Its {key!r} field does: save that alone." for key in inside), "Save the JSON that the app posts.")
+    return InputError(f"{name} is not a model request: it has no messages or prompt. {hint}")

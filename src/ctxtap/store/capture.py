@@ -103,7 +103,12 @@ class Capture:
     @cached_property
     def request(self) -> formats.Request:
         try:
-            return formats.parse(self.body(), self.meta["path"] or "", formats.FORMATS.get(self.meta["format"]))
+            return formats.parse(
+                self.body(),
+                self.meta["path"] or "",
+                formats.FORMATS.get(self.meta["format"]),
+                split=self.meta.get("split", ()),
+            )
         except InputError as error:
             raise InputError(f"{self.id}: {error} `ctxtap show --text` and `ctxtap grep` still work on it.") from None
 

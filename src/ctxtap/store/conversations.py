@@ -24,12 +24,15 @@ def offers(meta: Meta) -> list[str]:
     said = [call["id"] for call in reply["tool_calls"] if call.get("id")][:1] if reply else []
     if reply and reply["text"]:
         said += [block_hash(role, reply["text"]) for role in MODEL_ROLES]
-    return [*(_key(blocks[-1]["hash"], mark) for mark in said), _tail(blocks)]
+    own = [_key(reply["id"])] if reply and reply["id"] else []
+    return [*own, *(_key(blocks[-1]["hash"], mark) for mark in said), _tail(blocks)]
 
 
 def seeks(meta: Meta) -> list[str]:
     """The keys to look for, likeliest first."""
     blocks, keys, turns = _dialogue(meta), list[str](), 0
+    if earlier := meta.get("continues"):
+        return [_key(earlier)]
     for index in range(len(blocks) - 1, 0, -1):
         if blocks[index]["role"] in MODEL_ROLES and blocks[index - 1]["role"] not in MODEL_ROLES:
             said = [b["call_id"] or b["hash"] for b in blocks[index : index + 2] if b["role"] in MODEL_ROLES]

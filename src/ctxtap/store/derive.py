@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import asdict
 
+from ctxtap.config import Config
 from ctxtap.context import catalog
 from ctxtap.context.model import Block, Context, Reply
 from ctxtap.context.render import render_block, reply_text
@@ -11,7 +12,7 @@ from ctxtap.context.text import clip, head, printable
 from ctxtap.errors import InputError, LimitError
 from ctxtap.store.meta import BlockRow, Meta, ReplyRow, Tokens, warn
 from ctxtap.wire import codings, formats, urls
-from ctxtap.wire.jsontext import Json, read_object
+from ctxtap.wire.jsontext import Json, as_text, read_object
 
 _CLOSING_TAGS = re.compile(r"^(?:</[\w-]+>\s*)+(?=\S)")
 _LOW_HEADROOM = 0.05  # of the window
@@ -45,7 +46,8 @@ def derive_request(meta: Meta, body: bytes, response: bytes = b"") -> str:
     )
     if context.hidden:
         warn(meta, "server-history", f"Part of the context is held on the server ({context.hidden}).")
-    set_window(meta, meta["window"] or catalog.window(context.model, urls.origin(meta["url"] or "")))
+    chosen = meta["window"] or Config(windows=meta.get("windows", {})).window(context.model)
+    set_window(meta, chosen or catalog.window(context.model, urls.origin(meta["url"] or "")))
     return "".join(sections)
 
 
@@ -75,6 +77,8 @@ def read_reply(meta: Meta, response: bytes) -> Reply:
         response = codings.decode(response, seen["headers"].get("content-encoding", "")).data
     ended = seen["transport_error"] is None
     try:
+        if seen.get("assembled"):
+            return Reply.from_fields(read_object(response))
         return formats.read_reply(formats.FORMATS.get(meta["format"]), seen["status"], response, ended)
     except Exception as error:
         warn(meta, "unparsed-reply", f"The response is stored, but reading it failed: {error!r}")
@@ -116,7 +120,8 @@ def _context(meta: Meta, body: bytes, response: bytes) -> Context:
     try:
         data = read_object(body)
         path = meta["path"] or ""
-        return formats.parse(body, path, formats.recognise(path, data, response), data).context
+        meta["continues"] = as_text(data.get("previous_response_id")) or None
+        return formats.parse(body, path, formats.recognise(path, data, response), data, meta.get("split", ())).context
     except LimitError as error:
         warn(meta, "unparsed", str(error))
         return Context(formats.UNKNOWN, None, (), "not counted")

@@ -1,16 +1,22 @@
-"""Bringing requests from files into a store."""
+"""Bringing recorded requests into a store."""
 
-from collections.abc import Iterable
+import hashlib
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 
+from ctxtap.config import Config
 from ctxtap.errors import InputError
-from ctxtap.store import derive, files
-from ctxtap.store.bare import read_bare_body
+from ctxtap.store import files, sources
+from ctxtap.store.bare import not_a_request, read_file
 from ctxtap.store.capture import Capture
-from ctxtap.store.intake import new_id
+from ctxtap.store.intake import Arrival, admit_request, admit_response
+from ctxtap.store.meta import warn
+from ctxtap.store.secrets import safe_url
 from ctxtap.store.store import Store
+from ctxtap.wire import formats
 
 
 @dataclass(frozen=True)
@@ -30,28 +36,74 @@ class Imported:
         return not self.imported and not any(skip.duplicate_of for skip in self.skipped)
 
 
-def import_files(store: Store, paths: Iterable[Path], window: int | None = None) -> Imported:
-    """One bad file is named and skipped, and the rest arrive. A body that is already there adds nothing."""
-    result, added = Imported(), dict[str, str]()
-    for path in paths:
+class Importer:
+    """`flows` reads a mitmproxy flow file, or returns None for any other."""
+
+    def __init__(
+        self, store: Store, config: Config, window: int | None, flows: Callable[[Path], sources.Source | None]
+    ):
+        self._store, self._config, self._window, self._flows = store, config, window, flows
+        self._added: dict[str, str] = {}
+        self._clock = 0
+
+    def run(self, paths: Iterable[Path]) -> Imported:
+        """A bad file or entry is named and skipped, and the rest arrive. What is already there adds nothing."""
+        result = Imported()
+        for path in paths:
+            repeats, before = Counter[str](), len(result.imported) + len(result.skipped)
+            try:
+                for where, read in self._flows(path) or sources.entries(read_file(path), str(path)):
+                    outcome = self._entry(where, read, repeats)
+                    result.skipped.append(outcome) if isinstance(outcome, Skipped) else result.imported.append(outcome)
+                if len(result.imported) + len(result.skipped) == before:
+                    raise InputError(f"{path} holds no requests.")
+            except InputError as error:
+                result.skipped.append(Skipped(str(path), str(error)))
+        return result
+
+    def _entry(self, where: str, read: Callable[[], sources.Recorded], repeats: Counter[str]) -> str | Skipped:
         try:
-            bare = read_bare_body(path)
+            return self._add(where, read(), repeats)
         except InputError as error:
-            result.skipped.append(Skipped(str(path), str(error)))
-            continue
-        meta, digest = bare.meta, bare.meta["request_sha256"]
-        entry = store.index.imported(digest)
-        if twin := added.get(digest) or (entry and entry.id):
-            result.skipped.append(Skipped(str(path), f"{path} is already imported as {twin}.", twin))
-            continue
-        meta["id"], meta["window"] = new_id(datetime.fromisoformat(meta["time"])), window
-        if window:
-            derive.set_window(meta, window)
-        files.prepare(store.root)
+            return Skipped(where, str(error))
+        except (ValueError, TypeError, OverflowError) as error:
+            return Skipped(where, f"The entry is damaged: {error}.")
+
+    def _add(self, where: str, found: sources.Recorded, repeats: Counter[str]) -> str | Skipped:
+        absolute = "://" in (found.url or "")
+        path = "/" + found.url.partition("://")[2].partition("/")[2] if found.url and absolute else found.url
+        self._clock = max(self._clock + 1, time.time_ns())
+        url = found.url if absolute else None
+        arrival = Arrival(
+            found.body, found.time_ns or self._clock, "import", url, path, list(found.headers), window=self._window
+        )
+        meta, body, secrets = admit_request(arrival, self._config)
+        if found.method != "POST" or not formats.is_call(path or "", body):
+            raise (
+                InputError(f"{found.method} {safe_url(found.url)} is not a model call.")
+                if found.url
+                else not_a_request(where, body)
+            )
+        if not body:
+            raise InputError("The recording has no request body. Export it again, with content.")
+        answer = found.ending.body if found.ending else b""
+        digest = hashlib.sha256(
+            ascii((meta["url"], meta["request_sha256"], found.time_ns)).encode() + answer
+        ).hexdigest()
+        repeats[digest] += 1  # a retry in one recording is another call
+        key = meta["import_key"] = f"{digest}:{repeats[digest]}"
+        entry = self._store.index.imported(key)
+        if twin := self._added.get(key) or (entry and entry.id):
+            return Skipped(where, f"It is already imported as {twin}.", twin)
+        if found.rebuilt:
+            warn(meta, "rebuilt", "The recorder parsed a body and wrote it again, so its bytes are not the original's.")
+        files.prepare(self._store.root)
         try:
-            bare.folder = Capture.create(store.root, meta, bare.body()).folder
-            bare.save()
+            capture = Capture.create(self._store.root, meta, body)
+            if found.ending:
+                capture.add_response(admit_response(meta, found.ending, secrets, self._config, body))
+            capture.derive()
+            capture.save()
         except OSError as error:
-            raise files.unwritable(store.root, error) from error
-        result.imported.append(added.setdefault(digest, meta["id"]))
-    return result
+            raise files.unwritable(self._store.root, error) from error
+        return self._added.setdefault(key, capture.id)

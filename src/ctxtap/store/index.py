@@ -81,6 +81,9 @@ class Index:
     def entries(self) -> list[Entry]:
         return self._select("ORDER BY arrived, id")
 
+    def since(self, time_ns: int) -> list[Entry]:
+        return self._select("WHERE arrived >= ? ORDER BY arrived, id", time_ns)
+
     def from_last(self, back: int) -> Entry | None:
         return next(iter(self._select("ORDER BY arrived DESC, id DESC LIMIT 1 OFFSET ?", min(back, 2**62))), None)
 
@@ -95,6 +98,9 @@ class Index:
 
     def imported(self, digest: str) -> Entry | None:
         return next(iter(self._select("WHERE mode = 'import' AND digest = ?", digest)), None)
+
+    def answered_by(self, response_id: str) -> Entry | None:
+        return next(iter(self._select("WHERE instr(aliases, ?)", f"\n{printable(response_id)}\n")), None)
 
     def earlier(self, capture_id: str) -> Iterator[Entry]:
         """The requests that led up to a capture, latest first."""
@@ -209,7 +215,7 @@ def _row(capture: Capture, folder: str, stamp: str) -> list[object]:
         meta["arrived_ns"],
         stamp if meta["state"] == "pending" else None,
         "".join(f"\n{alias}\n" for alias in aliases if alias),
-        meta["request_sha256"],
+        meta.get("import_key"),
         meta["conversation"],
         json.dumps(conversations.seeks(meta)),
         None,

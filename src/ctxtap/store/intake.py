@@ -3,12 +3,16 @@
 import base64
 import hashlib
 import os
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 
+from ctxtap.config import Config
+from ctxtap.errors import InputError
 from ctxtap.store import secrets
 from ctxtap.store.meta import FORMAT_VERSION, Meta, Response, warn
-from ctxtap.wire import codings
+from ctxtap.store.redact import Redactor
+from ctxtap.wire import codings, formats
+from ctxtap.wire.jsontext import dumps, read_object
 
 _MASKED = "A credential in the {} was masked, so the stored copy differs from what was sent."
 
@@ -27,6 +31,8 @@ class Arrival:
     conversation: str | None = None
     tag: str | None = None
     window: int | None = None
+    always: bool = False
+    """Keep it, whatever the sampling says."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class Ending:
     error: str | None = None
 
 
-def admit_request(arrival: Arrival) -> tuple[Meta, bytes, list[str]]:
+def admit_request(arrival: Arrival, config: Config) -> tuple[Meta, bytes, list[str]]:
     """A new capture's metadata, its body, and the secrets to keep out of its response."""
     headers = secrets.safe_headers(arrival.headers)
     known = secrets.credentials(arrival.headers, arrival.url or "")
@@ -71,18 +77,28 @@ def admit_request(arrival: Arrival) -> tuple[Meta, bytes, list[str]]:
         warn(meta, "undecoded", f"The request is stored as it arrived. {problem}")
     if body != plain:
         warn(meta, "masked", _MASKED.format("request body"))
+    if redactor := Redactor(config.redact):
+        # Bytes that cannot be decoded cannot be searched, so they cannot be kept.
+        whole, body = body, b"" if problem else redactor.body(body, body.lstrip()[:1] == b"{")
+        meta["request_sha256"] = hashlib.sha256(body).hexdigest()
+        if body != whole:
+            warn(meta, "redacted", "Text in the request was redacted, so a replay differs from what was sent.")
+    if config.split:
+        meta["split"] = list(config.split)
+    if config.windows:
+        meta["windows"] = config.windows
     if url != arrival.url:
         warn(meta, "masked-url", "Values in the URL that may be credentials were masked.")
     return meta, body, known
 
 
-def admit_response(meta: Meta, ending: Ending, known: list[str]) -> bytes:
-    """Note the ending in `meta`, and return the body to store."""
+def admit_response(meta: Meta, ending: Ending, known: list[str], config: Config, request: bytes) -> bytes:
+    """Note the ending in `meta`, and return the body to store. `request` is needed only to redact."""
     headers = secrets.safe_headers(ending.headers)
     plain, problem = _decoded(ending.body, headers)
     if problem:  # what can be read of it may echo a key, and then only the readable part is kept
         partial = codings.decode(ending.body, headers["content-encoding"]).data
-        if secrets.scrub(partial, known) != partial:
+        if config.redact or secrets.scrub(partial, known) != partial:
             plain, problem = partial, None
     body = secrets.scrub(plain, known)
     meta["response"] = Response(
@@ -97,7 +113,25 @@ def admit_response(meta: Meta, ending: Ending, known: list[str]) -> bytes:
         warn(meta, "undecoded", f"The response is stored as it arrived. {problem}")
     if body != plain:
         warn(meta, "masked-response", _MASKED.format("response"))
-    return body
+    return _redacted(meta, body, Redactor(config.redact), request) if config.redact and body else body
+
+
+def _redacted(meta: Meta, body: bytes, redactor: Redactor, request: bytes) -> bytes:
+    """A stream can split a match between events. Then only the assembled reply can be kept."""
+    seen = meta["response"]
+    try:
+        format = formats.recognise(meta["path"] or "", read_object(request), body)
+    except InputError:
+        format = None
+    reply = formats.read_reply(format, seen["status"] or 0, body, seen["transport_error"] is None)
+    said = dumps(asdict(reply)).encode()
+    if format and (hidden := redactor.body(said, True)) != said:
+        seen["assembled"], masked = True, hidden
+    else:
+        masked = redactor.body(body, format is not None and reply.state != "failed")
+    if masked != body:
+        warn(meta, "redacted-response", "Text in the response was redacted.")
+    return masked
 
 
 def new_id(moment: datetime) -> str:

@@ -57,6 +57,7 @@ class Response(TypedDict):
     total_ms: float | None
     transport_error: str | None
     still_encoded: bool
+    assembled: NotRequired[bool]
 
 
 class Meta(TypedDict):
@@ -76,10 +77,14 @@ class Meta(TypedDict):
     state: State
     warnings: list[WarningRow]
     response: NotRequired[Response]
+    split: NotRequired[list[str]]
+    windows: NotRequired[dict[str, int]]
+    import_key: NotRequired[str]
     # The rest is derived from the bodies, and is missing until that is done.
     format: NotRequired[str]
     model: NotRequired[str | None]
     question: NotRequired[str]
+    continues: NotRequired[str | None]
     blocks: NotRequired[list[BlockRow]]
     tokens: NotRequired[Tokens]
     reply: NotRequired[ReplyRow]

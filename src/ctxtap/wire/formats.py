@@ -1,7 +1,7 @@
 """The registry of wire formats, and the three things done with them: recognise, parse, read the reply."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -37,6 +37,7 @@ _KINDS = (
 FORMATS: dict[str, Format] = {kind.name: kind() for kind in _KINDS}
 
 _NOT_A_TURN = re.compile(r"count[-_]?tokens|input_tokens|tokenize|embed|rerank|moderations|/batches", re.I)
+_WARM_UP = re.compile(rb'"generate":\s*false')
 _OTHER_MODELS = re.compile(r"/(?:images|audio|videos|cachedContents)\b")
 _PROMPT_FIELDS = {"prompt", "input"}
 
@@ -54,6 +55,16 @@ class Request:
     @cached_property
     def document(self) -> Document:
         return Document(self.body)
+
+
+def is_call(path: str, body: bytes) -> bool:
+    """Whether a POST asks a model for a reply, reading its body only if the path does not tell."""
+    if format_of_path(path):
+        return not _WARM_UP.search(body)
+    try:
+        return is_turn(path, read_object(body))
+    except InputError:
+        return False
 
 
 def is_turn(path: str, data: Json | None) -> bool:
@@ -76,21 +87,23 @@ def recognise(path: str, data: Json, response: bytes = b"") -> Format | None:
     fitting = [format for format in FORMATS.values() if format.affinity(data)]
     if known := format_of_path(path):
         return known if known in fitting else None
-    first = next((chunk.data for chunk in _chunks(response) if chunk.data), {})
+    first = next((chunk.data for chunk in chunks_of(response) if chunk.data), {})
     answering = [format for format in fitting if format.answers(first)]
     if not answering and not all("role" in as_object(message) for message in as_list(data.get("messages"))):
         return None
     return max(answering or fitting, key=lambda format: format.affinity(data), default=None)
 
 
-def parse(body: bytes, path: str = "", format: Format | None = None, data: Json | None = None) -> Request:
+def parse(
+    body: bytes, path: str = "", format: Format | None = None, data: Json | None = None, split: Sequence[str] = ()
+) -> Request:
     data = read_object(body) if data is None else data
     format = format or recognise(path, data)
     if format is None or not format.affinity(data):
         raise InputError(f"This is not a request in a format that ctxtap can parse ({', '.join(FORMATS)}).")
     model = format.model(data, path.partition("?")[0])
     counter = counter_for(model)
-    blocks = finish(format.blocks(data, model or ""), counter)
+    blocks = finish(format.blocks(data, model or ""), counter, split)
     context = Context(
         format.name,
         model,
@@ -116,7 +129,7 @@ def unparsed(body: bytes, data: Json | None) -> Context:
 
 def read_reply(format: Format | None, status: int, body: bytes, ended: bool = True) -> Reply:
     """The reply in a response, judged by its own final event and not by how the connection ended."""
-    chunks = list(_chunks(body))
+    chunks = list(chunks_of(body))
     if not 200 <= status < 300:
         said = next((error_message(chunk.data) for chunk in chunks if chunk.data), None)
         return Reply("failed", status, error=said or clip(body.decode(errors="replace"), 300) or f"HTTP {status}")
@@ -131,7 +144,7 @@ def read_reply(format: Format | None, status: int, body: bytes, ended: bool = Tr
     return Reply("failed", status, error=f"The response is not JSON: {clip(body.decode(errors='replace'), 200)}")
 
 
-def _chunks(body: bytes) -> Iterator[Chunk]:
+def chunks_of(body: bytes) -> Iterator[Chunk]:
     if frames.looks_like_frames(body):
         events = frames.events(body)
     else:

@@ -9,7 +9,7 @@ from ctxtap.context.model import Block, Context, JsonPath, Reply, State, ToolCal
 from ctxtap.wire import drafts, media
 from ctxtap.wire.format import Chunk, Format, decoded_arguments, error_message, join
 from ctxtap.wire.jsontext import Json, as_count, as_list, as_object, as_text, dumps
-from ctxtap.wire.patch import Patch, Remove
+from ctxtap.wire.patch import Document, Patch, Put, Remove
 
 _CLIENT_TOOLS = ("function", "custom", "namespace", "tool_search", "computer", "local_shell", "apply_patch")
 _CLIENT_CALLS = ("function_call", "custom_tool_call")
@@ -129,6 +129,22 @@ class OpenAIResponses(Format):
         if error:
             return replace(reply, state="failed", error=error)
         return replace(reply, state="cut" if not ended else "failed" if reply.state == "failed" else "complete")
+
+
+def output_items(chunks: Iterable[Chunk]) -> list[Any]:
+    """What a response added to the history that the server holds."""
+    events = [chunk.data for chunk in chunks if chunk.data]
+    final = as_object(events[-1].get("response")) or events[-1] if events else {}
+    return as_list(final.get("output")) or [
+        e.get("item") for e in events if e.get("type") == "response.output_item.done"
+    ]
+
+
+def with_history(document: Document, body: Json, history: list[Any]) -> bytes:
+    """The request with its history written out in place of `previous_response_id`."""
+    own = body.get("input", [])
+    said = [{"role": "user", "content": own}] if isinstance(own, str) else as_list(own)
+    return document.patched([Put(("input",), [*history, *said]), Remove(("previous_response_id",))])
 
 
 def _item(raw: Any, index: int, model: str) -> Iterator[Block]:

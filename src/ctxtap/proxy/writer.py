@@ -1,0 +1,130 @@
+"""Writing captures, in the recorder's process."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ctxtap.config import Config
+from ctxtap.context import catalog, tokens
+from ctxtap.context.text import clip, plural, printable
+from ctxtap.proxy.sampling import Sampling
+from ctxtap.store import seen
+from ctxtap.store.capture import Capture
+from ctxtap.store.intake import Arrival, Ending, admit_request, admit_response
+from ctxtap.store.meta import Meta
+from ctxtap.wire import codings, formats, urls
+
+_QUEUE_BYTES = 64 * 2**20
+
+
+@dataclass(eq=False)
+class Ticket:
+    """One call on its way to the disk."""
+
+    capture: Capture | None = None
+    secrets: list[str] = field(default_factory=list)
+
+
+class Writer:
+    """Bodies are written first. Derived files wait until no body does, and are made from the disk."""
+
+    def __init__(self, root: Path, config: Config, tell: Callable[[str, str], None]) -> None:
+        """`tell` hears of each call that is `captured`, `done` or `lost`, and of each `warning`."""
+        self._root, self._config, self._tell = root, config, tell
+        self._sampling = Sampling(config.sample)
+        self._room, self._closing = _QUEUE_BYTES, False
+        self._bodies: deque[tuple[Ticket, Arrival | Ending]] = deque()
+        self._underived: dict[Ticket, None] = {}
+        self._origins: set[str] = set()
+        self._changed = threading.Condition()
+        self._thread = threading.Thread(target=self._work)
+        self._thread.start()
+
+    def put(self, ticket: Ticket, part: Arrival | Ending) -> None:
+        """Waits while the queue is full, which leaves the overload for the proxy to count."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._room > 0)
+            self._room -= len(part.body)
+            self._bodies.append((ticket, part))
+            self._changed.notify_all()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closing = True
+            self._changed.notify_all()
+        self._thread.join()
+
+    def _work(self) -> None:
+        with self._changed:
+            idle = not self._changed.wait_for(lambda: self._bodies or self._closing, 0.1)
+        if idle:
+            with suppress(Exception):  # load the tables now, so that the first capture is not late
+                tokens.counter_for(None)
+                catalog.window("gpt-4o", None)
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._bodies or self._underived or self._closing)
+                job = self._bodies.popleft() if self._bodies else None
+                self._room += len(job[1].body) if job else 0
+                self._changed.notify_all()
+            if job:
+                self._store(*job)
+            elif self._underived:
+                self._derive(next(iter(self._underived)))
+            else:
+                return
+
+    def _store(self, ticket: Ticket, part: Arrival | Ending) -> None:
+        try:
+            if isinstance(part, Arrival):
+                self._store_request(ticket, part)
+            else:
+                self._store_response(ticket, part)
+        except Exception as error:
+            reason = error.strerror if isinstance(error, OSError) else repr(error)
+            self._tell("lost", f"cannot write to {self._root}: {reason}")
+        else:
+            if ticket.capture:
+                self._underived[ticket] = None
+
+    def _store_request(self, ticket: Ticket, arrival: Arrival) -> None:
+        meta, body, ticket.secrets = admit_request(arrival, self._config)
+        if formats.is_call(arrival.path or "", body) and self._sampling.keeps(arrival, body):
+            ticket.capture = Capture.create(self._root, meta, body)
+            self._tell("captured", meta["id"])
+            if (origin := urls.origin(arrival.url or "")) not in self._origins:
+                self._origins.add(origin)
+                seen.remember(origin)
+
+    def _store_response(self, ticket: Ticket, ending: Ending) -> None:
+        capture, config = ticket.capture, self._config
+        if config.sample < 1:
+            coding = next((value for name, value in ending.headers if name.lower() == "content-encoding"), "")
+            self._sampling.answered(codings.decode(ending.body, coding).data, capture is not None)
+        if capture:
+            request = capture.body() if config.redact else b""
+            capture.add_response(admit_response(capture.meta, ending, ticket.secrets, config, request))
+
+    def _derive(self, ticket: Ticket) -> None:
+        del self._underived[ticket]
+        assert ticket.capture
+        try:
+            ticket.capture.derive()
+            ticket.capture.save()
+        except Exception as error:
+            self._tell("warning", f"{ticket.capture.id}: the bodies are stored, but not their text: {error!r}")
+        else:
+            if "reply" in ticket.capture.meta:
+                self._tell("done", _summary(ticket.capture.meta))
+
+
+def _summary(meta: Meta) -> str:
+    counts, reply = meta["tokens"], meta["reply"]
+    kinds = ", ".join(f"{kind} {count:,}" for kind, count in counts["by_kind"].items() if kind != "framing")
+    about = "~" if counts["method"].startswith("estimate") else ""
+    state = meta["state"] + (f": {clip(reply['error'], 160)}" if reply["error"] else "")
+    line = f"{meta['id']}  {clip(meta['model'] or '?')}  {about}{plural(counts['total'], 'token')} ({kinds})  {state}"
+    return printable(line + "".join(f"  [{row['code']}] {clip(row['message'], 200)}" for row in meta["warnings"]))
