@@ -66,7 +66,7 @@ def test_a_stream_cut_anywhere_before_its_final_event_is_cut(data):
     ],
 )
 def test_responses_that_are_no_reply(body, status, state):
-    assert [read_reply(format, status, body).state for format in FORMATS.values()] == [state, state]
+    assert {read_reply(format, status, body).state for format in FORMATS.values()} == {state}
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,17 @@
 """Finishing the blocks that a wire format found: splitting, kinds, ids, hashes and counts."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ctxtap import settings
+from ctxtap.context.memo import Memo
 from ctxtap.context.model import Block
 from ctxtap.context.split import split_block
 from ctxtap.context.tokens import Counter
 from ctxtap.errors import LimitError
+
+_finished = Memo[list[Block]]()
 
 
 def block_hash(role: str, content: str) -> str:
@@ -17,31 +20,37 @@ def block_hash(role: str, content: str) -> str:
 
 def finish(drafts: Iterable[Block], counter: Counter, split: Sequence[str] = ()) -> tuple[Block, ...]:
     """Number, hash and count the blocks. The tokens that a draft brings are those of its media."""
-    pieces: list[Block] = []
+    blocks: list[Block] = []
+    names: dict[str | None, str | None] = {}
+    limit, split = settings.BLOCKS.value, tuple(split)
     for draft in drafts:
-        plain = draft.node is None and draft.anchors and not draft.by_model
-        pieces += split_block(draft, split) if plain else [draft]
-        if len(pieces) > settings.BLOCKS.value:
+        before = blocks[-1].prefix_hash if blocks else ""
+        key = (before, counter.method, split, draft)
+        made = _finished.get(key)
+        if made is None:
+            named = draft if draft.name or not draft.call_id else replace(draft, name=names.get(draft.call_id))
+            made = _finished.put(
+                key,
+                list(_pieces(named, len(blocks), before, counter, split)),
+                2 * len(draft.text) + len(draft.identity or ""),
+            )
+        blocks += made
+        if draft.kind == "tool_call":
+            names[draft.call_id] = draft.name
+        if len(blocks) > limit:
             raise LimitError(settings.BLOCKS.exceeded("The request"))
-    latest = _latest_turn(pieces)
-    names = {piece.call_id: piece.name for piece in pieces if piece.kind == "tool_call"}
-    blocks, prefix = [], ""
-    for index, piece in enumerate(pieces):
+    for index in _latest_turn(blocks):
+        blocks[index] = replace(blocks[index], kind="user")
+    return tuple(blocks)
+
+
+def _pieces(draft: Block, first: int, prefix: str, counter: Counter, split: Sequence[str]) -> Iterator[Block]:
+    plain = draft.node is None and draft.anchors and not draft.by_model
+    for index, piece in enumerate(split_block(draft, split) if plain else [draft], first):
         digest = block_hash(piece.role, piece.text if piece.identity is None else piece.identity)
         prefix = hashlib.sha256(f"{prefix}{digest}".encode()).hexdigest()
-        blocks.append(
-            replace(
-                piece,
-                id=f"b{index}",
-                kind="user" if index in latest else piece.kind,
-                name=piece.name or (names.get(piece.call_id) if piece.call_id else None),
-                identity=None,
-                hash=digest,
-                prefix_hash=prefix,
-                tokens=piece.tokens + (0 if piece.kind == "media" else counter.remembered(digest, piece.text)),
-            )
-        )
-    return tuple(blocks)
+        tokens = piece.tokens + (0 if piece.kind == "media" else counter.remembered(digest, piece.text))
+        yield replace(piece, id=f"b{index}", identity=None, hash=digest, prefix_hash=prefix, tokens=tokens)
 
 
 def _latest_turn(blocks: list[Block]) -> set[int]:

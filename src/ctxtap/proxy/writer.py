@@ -17,7 +17,7 @@ from ctxtap.store.intake import Arrival, Ending, admit_request, admit_response
 from ctxtap.store.meta import Meta
 from ctxtap.wire import codings, formats, urls
 
-_QUEUE_BYTES = 64 * 2**20
+_QUEUE_BYTES, _HELD_BYTES = 64 * 2**20, 8 * 2**20
 
 
 @dataclass(eq=False)
@@ -94,6 +94,7 @@ class Writer:
         meta, body, ticket.secrets = admit_request(arrival, self._config)
         if formats.is_call(arrival.path or "", body) and self._sampling.keeps(arrival, body):
             ticket.capture = Capture.create(self._root, meta, body)
+            ticket.capture.hold(body if len(body) * (len(self._underived) + 1) < _HELD_BYTES else None)
             self._tell("captured", meta["id"])
             if (origin := urls.origin(arrival.url or "")) not in self._origins:
                 self._origins.add(origin)
@@ -113,6 +114,7 @@ class Writer:
         assert ticket.capture
         try:
             ticket.capture.derive()
+            ticket.capture.hold(None)
             ticket.capture.save()
         except Exception as error:
             self._tell("warning", f"{ticket.capture.id}: the bodies are stored, but not their text: {error!r}")

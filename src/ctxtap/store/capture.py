@@ -63,6 +63,10 @@ class Capture:
                 files.write(folder / "context.txt", capture.text("context.txt").encode())
         return capture
 
+    def hold(self, body: bytes | None) -> None:
+        """Keep the request in memory, to spare reading it back, or let it go."""
+        self._body = body
+
     def add_response(self, body: bytes) -> None:
         self._write("response.zst", codings.compress(body))
         self._write("meta.json", files.encode(self.meta, indent=True))

@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from ctxtap.config import Config
 from ctxtap.context import catalog
+from ctxtap.context.memo import Memo
 from ctxtap.context.model import Block, Context, Reply
 from ctxtap.context.render import render_block, reply_text
 from ctxtap.context.text import clip, head, printable
@@ -18,16 +19,20 @@ _CLOSING_TAGS = re.compile(r"^(?:</[\w-]+>\s*)+(?=\S)")
 _LOW_HEADROOM = 0.05  # of the window
 # Tokenizers differ by tens of percent; a server that reports under half of the text has dropped some.
 _TRUNCATED_SHARE, _TRUNCATED_TOKENS = 0.5, 200
+_rendered = Memo[tuple[str, BlockRow]]()
 
 
 def derive_request(meta: Meta, body: bytes, response: bytes = b"") -> str:
     """Add the block table to `meta`, and return the text of `context.txt`."""
     context = _context(meta, body, response)
-    sections = [render_block(block) for block in context.blocks]
-    rows, at = [], 0
-    for block, section in zip(context.blocks, sections, strict=True):
-        rows.append(_row(block, [at + section.index("\n") + 1, at + len(section)]))
-        at += len(section)
+    sections, rows, at = [], [], 0
+    for block in context.blocks:
+        section, row = _rendered.get(block) or _rendered.put(
+            block, (render_block(block), _row(block)), 2 * len(block.text)
+        )
+        sections.append(section)
+        rows.append(row := row.copy())
+        row["span"] = [at + section.index("\n") + 1, at := at + len(section)]
     by_kind: Counter[str] = Counter()
     for block in context.blocks:
         by_kind[block.kind] += block.tokens
@@ -139,7 +144,7 @@ def _surely_read(block: Block) -> bool:
     return block.kind in ("system", "history", "user", "retrieved")
 
 
-def _row(block: Block, span: list[int]) -> BlockRow:
+def _row(block: Block) -> BlockRow:
     return BlockRow(
         id=block.id,
         role=block.role,
@@ -151,5 +156,5 @@ def _row(block: Block, span: list[int]) -> BlockRow:
         prefix_hash=block.prefix_hash,
         message=block.message,
         call_id=block.call_id,
-        span=span,
+        span=[],
     )

@@ -23,7 +23,7 @@ class Decoded:
 
 
 def compress(data: bytes) -> bytes:
-    return zstd.compress(data)
+    return zstd.compress(data, level=1)
 
 
 def decode(data: bytes, content_encoding: str) -> Decoded:

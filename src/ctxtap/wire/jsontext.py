@@ -36,7 +36,8 @@ def read_object(data: bytes, what: str = "The request body") -> Json:
         raise InputError(f"{what} is not JSON text: {error}.") from None
     if not isinstance(value, dict):
         raise InputError(f"{what} is JSON, but not an object.")
-    _check_depth(value, what)
+    if data.count(b"{") + data.count(b"[") > settings.DEPTH.value:
+        _check_depth(value, what)
     return value
 
 

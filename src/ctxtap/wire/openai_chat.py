@@ -98,6 +98,8 @@ def message_blocks(message: Any, index: int, model: str, unanswered: list[str]) 
     role = as_text(as_object(message).get("role")) or "unknown"
     if not isinstance(message, dict):
         yield drafts.opaque(role, "other", message, node, message=index)
+    elif len(message) == 2 and isinstance(message.get("content"), str) and role not in ("tool", "function"):
+        yield drafts.plain(role, message["content"], (*node, "content"), (*node, "content"), index)  # the usual case
     elif role in ("tool", "function"):
         # Some servers give calls no id, or one id to all, so an unnamed result answers the oldest open call.
         call_id = as_text(message.get("tool_call_id")) or (unanswered.pop(0) if unanswered else None)
