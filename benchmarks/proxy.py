@@ -73,17 +73,20 @@ def call(connection: HTTPConnection, data: bytes, query: str = "") -> list[float
 class Rig:
     def __init__(self, ports: dict[str, int], dumps: Path, pid: int) -> None:
         self.ports, self.dumps, self.pid, self.sent = ports, dumps, pid, 0
+        self.written = threading.Semaphore(0)
 
     def connect(self, way: str) -> HTTPConnection:
         return HTTPConnection("127.0.0.1", self.ports[way], blocksize=2**20)
 
     def settle(self, more: int) -> None:
-        """Wait until every dump is written."""
+        """Wait until every dump is written, which is when the proxy logs its call."""
         self.sent += more
-        deadline = time.monotonic() + 300
-        while sum(1 for _ in self.dumps.glob("*/*/reply.txt")) < self.sent:
-            assert time.monotonic() < deadline, "captures were lost"
-            time.sleep(0.02 + self.sent / 20_000)
+        assert all(self.written.acquire(timeout=60) for _ in range(more)), "captures were lost"
+
+    def follow(self, log: Iterator[str]) -> None:
+        for line in log:
+            if "  complete" in line:
+                self.written.release()
 
 
 @contextmanager
@@ -104,9 +107,11 @@ def rig() -> Iterator[Rig]:
         ]
         try:
             ports["ctxtap"] = int(re.search(r":(\d+),", processes[1].stderr.readline())[1])
-            threading.Thread(target=processes[1].stderr.read, daemon=True).start()
+            running = Rig(ports, Path(folder, "dumps"), processes[1].pid)
+            threading.Thread(target=running.follow, args=(processes[1].stderr,), daemon=True).start()
             time.sleep(4)
-            yield Rig(ports, Path(folder, "dumps"), processes[1].pid)
+            yield running
+            assert sum(1 for _ in running.dumps.glob("*/*/reply.txt")) == running.sent
         finally:
             for process in processes:
                 process.terminate()

@@ -14,9 +14,14 @@ def isolated_environment(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.upper().endswith(("_API_KEY", "_AUTH_TOKEN", "_BASE_URL", "_PROXY")) or name.startswith("CTXTAP"):
+            if name.upper().endswith(("_API_KEY", "_AUTH_TOKEN", "_BASE_URL", "_PROXY")) or name.startswith(
+                ("CTXTAP", "AWS_")
+            ):
                 patch.delenv(name)
         patch.setenv("CTXTAP_OFFLINE", "1")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(home / "none"))
+        patch.setenv("AWS_CONFIG_FILE", str(home / "none"))
         patch.setenv("XDG_STATE_HOME", str(home / "state"))
         patch.setenv("TIKTOKEN_CACHE_DIR", str(home / "no-vocabulary"))
         yield

@@ -86,10 +86,10 @@ def parse(body, path=CHAT):
     return formats.parse(body if isinstance(body, bytes) else json.dumps(body).encode(), path)
 
 
-def record(root, body, reply=None, url="https://api.openai.com" + CHAT, headers=(), **fields):
+def record(root, body, reply=None, url="https://api.openai.com" + CHAT, headers=(), at=None, **fields):
     """Store an exchange as the proxy would."""
     path = "/" + url.split("/", 3)[3]
-    arrival = Arrival(json.dumps(body).encode(), time.time_ns(), "reverse", url, path, list(headers), **fields)
+    arrival = Arrival(json.dumps(body).encode(), at or time.time_ns(), "reverse", url, path, list(headers), **fields)
     meta, stored, secrets = admit_request(arrival, Config())
     files.prepare(root)
     capture = Capture.create(root, meta, stored)
@@ -263,7 +263,8 @@ class Cli:
         self.dumps = dumps
 
     def __call__(self, *words, code=0, input=None):
-        words = [*map(str, words), "--dumps", str(self.dumps)]
+        at = words.index("--") if "--" in words else len(words)
+        words = [*map(str, (*words[:at], "--dumps", self.dumps, *words[at:]))]
         done = CliRunner().invoke(main, words, input=input, catch_exceptions=False)
         assert done.exit_code == code, done.output
         return done

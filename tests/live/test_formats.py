@@ -4,6 +4,9 @@ import json
 import re
 
 import pytest
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 from support import numbered, record, user
 
 SYSTEM = numbered(6)
@@ -56,3 +59,26 @@ def test_a_seed_is_varied_where_its_format_keeps_it(cli, upstream):
     upstream.respond = lambda received: reply("good")
     cli.paid("replay", body | {"options": {"seed": 1}}, upstream, "-n", 3, "--expect", "good")
     assert len({json.dumps(received.json["options"]) for received in upstream.received}) == 3
+
+
+def test_bedrock_replays_are_signed_afresh_for_each_body(cli, dumps, upstream, monkeypatch):
+    path = "/model/us.amazon.nova-lite-v1%3A0/converse"
+    body = {"system": [{"text": "Be brief."}], "messages": [{"role": "user", "content": [{"text": "Hi"}]}]}
+    record(dumps, body, url=f"https://bedrock-runtime.eu-west-1.amazonaws.com{path}")
+    assert "No AWS credentials" in cli.error("replay", "last", "--expect", "ok", "-y", code=3)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "AKIDEXAMPLE0000")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-a-real-secret-0000")
+    upstream.respond = lambda received: {"output": {"message": {"content": [{"text": "ok"}]}}, "stopReason": "end_turn"}
+    flags = ["replay", "last", "-n", 1, "--expect", "ok", "--drop", "b0", "--upstream", upstream.url, "-y"]
+    cli(*flags, "--key-env", "AWS_SECRET_ACCESS_KEY")
+    for received in upstream.received:
+        signed = re.search(r"SignedHeaders=([^,]+)", received.headers["authorization"])[1].split(";")
+        request = AWSRequest(
+            "POST", upstream.url + received.path, {n: received.headers[n] for n in signed}, received.body
+        )
+        request.context["timestamp"] = received.headers["x-amz-date"]
+        auth = SigV4Auth(Credentials("AKIDEXAMPLE0000", "not-a-real-secret-0000"), "bedrock", "eu-west-1")
+        expected = auth.signature(auth.string_to_sign(request, auth.canonical_request(request)), request)
+        assert received.headers["authorization"].endswith(expected) and "host" in signed
+    cli(*flags)
+    assert len(upstream.received) == 4 and "authorization" not in upstream.received[-1].headers

@@ -6,6 +6,7 @@ import gzip
 import json
 import os
 import re
+import resource
 import signal
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from pathlib import Path
 
 import httpx
 import pytest
-from support import CHAT, ROOT, Answer, Proxy, chat, eventually, stored_bytes, user
+from support import CHAT, CTXTAP, ROOT, Answer, Proxy, chat, eventually, numbered, stored_bytes, user
 from websockets.sync.client import connect
 from websockets.sync.server import serve
 
@@ -173,3 +174,39 @@ def test_redaction_sees_through_escapes_and_split_streams(cli, upstream, dumps):
     assert [block["head"] for block in shown["blocks"]] == ["Write to [redacted] soon", '{"to": "[redacted]"}']
     assert (shown["state"], shown["reply"]["text"]) == ("complete", "Mail [redacted] now")
     assert "redacted" in cli("replay", "last", "--expect", "x", "--dry-run").stdout
+
+
+def test_a_drop_is_warned_of_as_it_is_captured(cli, proxy, upstream):
+    upstream.respond = lambda received: "Done"
+    httpx.post(proxy.url + CHAT, json=chat("S", "Keep the gate shut", "Noted", "Two"))
+    eventually(lambda: [row["state"] for row in cli.json("ls")] == ["complete"])
+    httpx.post(proxy.url + CHAT, json=chat("S", "Two", "Done", "Three"))
+    assert "[block-dropped] 2 blocks of the last turn" in proxy.stop()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_full_disk_is_counted_and_the_app_never_knows(cli, upstream, dumps):
+    with Proxy(upstream.url, dumps) as proxy:
+        worker = eventually(lambda: subprocess.run(["pgrep", "-P", str(proxy.process.pid)], capture_output=True).stdout)
+        resource.prlimit(int(worker), resource.RLIMIT_FSIZE, (20_000, 20_000))
+        for text in ("small", os.urandom(50_000).hex(), "small again"):
+            assert httpx.post(proxy.url + CHAT, json=chat("S", text)).json()["choices"][0]["message"]["content"] == "ok"
+        assert "Captured 2 calls. 1 could not be stored" in proxy.stop()
+    assert [row["question"] for row in cli.json("ls")] == ["small", "small again"] and not list(dumps.glob("*/.[0-9]*"))
+
+
+@pytest.mark.parametrize("limit", ["BODY_BYTES", "DEPTH", "BLOCKS", "UNITS"])
+def test_each_limit_refuses_under_a_memory_cap(tmp_path, limit):
+    path = tmp_path / "request.json"
+    with path.open("w") as file:
+        if limit == "BODY_BYTES":
+            file.truncate(2**31)
+        elif limit == "DEPTH":
+            file.write('{"messages": ' + "[" * 10**6 + "]" * 10**6 + "}")
+        else:
+            json.dump(chat(*["x"] * 100_001) if limit == "BLOCKS" else chat(numbered(2001), "Q"), file)
+    command = ["sh", "-c", 'ulimit -d 900000; exec "$@"', "sh", *CTXTAP, "bisect", path, "--expect", "x", "--dry-run"]
+    done = subprocess.run(
+        command, capture_output=True, text=True, cwd=tmp_path, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    )
+    assert done.returncode == 2 and f"CTXTAP_MAX_{limit}" in done.stderr, done.stderr

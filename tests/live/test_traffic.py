@@ -61,7 +61,9 @@ def test_every_exchange_gives_its_expected_values(shared, cli, upstream, dumps, 
             else ["complete", "pending"]
         )
         assert shown["format"] == format and shown["state"] in states, row["id"]
-        assert not {"unparsed", "server-truncated"} & {warning["code"] for warning in shown["warnings"]}, row["id"]
+        alarms = {"unparsed", "server-truncated"} & {warning["code"] for warning in shown["warnings"]}
+        # There the server really does count 33 tokens of some 750: it drops a turn that ends in </think>.
+        assert alarms == ({"server-truncated"} if row["id"] == "bedrock-converse-dd1c37-1" else set()), row["id"]
         plain = set(row["tags"]) <= {"plain", "rebuilt"} and {b["kind"] for b in shown["blocks"]} <= {
             "system",
             "user",

@@ -1,176 +1,201 @@
-"""Rivals of the material: other values for the same subject, and opposite instructions."""
+"""Rivals of the material, and statements of a context that disagree among themselves."""
 
+import heapq
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
-from ctxtap.analysis.statements import Statement, statements, subject_words
+from ctxtap.analysis import lexicon
+from ctxtap.analysis.disagreement import Strength, differing, disagreement, other_thing
+from ctxtap.analysis.pieces import Cut, Piece
+from ctxtap.analysis.statements import Statement, read, subject_words
 from ctxtap.analysis.values import Value, values
-from ctxtap.context.model import Context, Passage
+from ctxtap.context.model import Block, Context, Passage
 
-type Strength = Literal["observed", "suspected"]
-
-_MOST_VERSIONS = 5
-_PREPOSITIONS = ("for", "of", "in", "on", "to", "from", "with")
+_MOST_VERSIONS, _MOST_READ, _MOST_ALIKE = 5, 1200, 60
+_DIGITS = re.compile(r"\d+")
+_SUPERSEDES = re.compile(
+    r"(?i)\b(?:supersed\w+|replac(?:es|ing)|overrid\w+|correction|corrected|instead|no longer|from now on|rescheduled"
+    r"|(?:is|are|has|have) (?:now|been (?:changed|moved|updated|raised|reduced|increased|lowered))|now \w+s\b|update:"
+    r"|(?:ignore|forget|disregard) (?:the|my|that|what|any)|amend\w+|addendum|revised|(?:changed|moved) (?:from|to))"
+)
+_OUTDATED = re.compile(r"(?i)\b(?:retired|deprecated|outdated|obsolete|superseded|archived|out of date)\b")
+_CODE = re.compile(r"[=(){}\[\]<>\\|]|\w[._]\w+[._(]|--")
 
 
 @dataclass(frozen=True)
 class Rival:
     passage: Passage
     strength: Strength
-    """`observed`: plainly the same subject. `suspected`: it may be another, so only a replay can tell."""
+
+
+def quoted(passage: Passage) -> str:
+    """A passage's text. A field's value comes with its name."""
+    key = re.search(
+        r"""([\w.-]+)\\*["']? ?[:=] ?\\*["']?$""", passage.block.text[max(0, passage.start - 60) : passage.start]
+    )
+    return f"{key[1]}: {passage.text}" if key and passage.text.count(" ") < 5 else passage.text
+
+
+def says_it_supersedes(passage: Passage) -> bool:
+    return bool(_SUPERSEDES.search(_nearby(passage)))
+
+
+def says_it_is_outdated(passage: Passage) -> bool:
+    return bool(_OUTDATED.search(_nearby(passage) + (passage.block.name or "")))
+
+
+def _nearby(passage: Passage) -> str:
+    before, after = (
+        passage.block.text[max(0, passage.start - 80) : passage.start],
+        passage.block.text[passage.end :][:80],
+    )
+    return before.rpartition("\n\n")[2] + passage.text + after.partition("\n\n")[0]
+
+
+def _cuts(context: Context) -> Iterator[tuple[Block, Cut]]:
+    for block in context.blocks:
+        if block.kind not in ("media", "thinking", "other"):
+            yield block, Cut(block.text[slice(*block.content)])
+
+
+def _passage(block: Block, said: Statement) -> Passage:
+    return Passage(block, block.content[0] + said.span[0], block.content[0] + said.span[1])
 
 
 def rivals(context: Context, material: str, places: Sequence[Passage], reply: str = "") -> list[Rival]:
     """Passages that disagree with the material, which stands at `places`. `reply` is a failing reply, if any."""
-    claims, sections = _claims(material, places)
+    cuts = list(_cuts(context))
+    claims, sections = _claims(material, places, cuts)
     asked = subject_words(" ".join(block.text[-300:] for block in context.of_kind("user")).rpartition("\n\n")[2])
-    said = [value for value in values(reply) if value.kind not in ("number", "id")]
+    said = [value for value in values(reply[:5000]) if value.kind not in ("number", "id")]
     wanted = frozenset(word for claim in claims for word in claim.subject) | (asked if said else frozenset())
+    by_word = defaultdict(list)
+    for claim in claims:
+        for word in claim.subject:
+            by_word[word].append(claim)
     found: list[tuple[Rival, Statement]] = []
-    for block in context.blocks:
-        if block.kind in ("media", "thinking", "other"):
+    for block, cut, piece in _likeliest(cuts, wanted):
+        other = read(cut, piece)
+        passage = _passage(block, other)
+        if any(map(passage.overlaps, places)):
             continue
-        low, high = block.content
-        for other in statements(block.text[low:high], wanted):
-            passage = Passage(block, low + other.span[0], low + other.span[1])
-            if any(passage.overlaps(place) for place in places):
-                continue
-            strengths = {_conflict(claim, other) or _echo(claim, other, said, asked) for claim in claims} - {None}
-            if strengths and not any(_restates(claim, other) for claim in claims):
-                # Another section of the same text is often about another case: the free plan, not the paid one.
-                plain = "observed" in strengths and other.section in sections.get(block.id, {other.section})
-                found.append((Rival(passage, "observed" if plain else "suspected"), other))
-    return _without_series(found)
+        near = claims if len(claims) < 5 else list({id(c): c for word in other.subject for c in by_word[word]}.values())
+        strengths = {disagreement(claim, other) or _echo(claim, other, said, asked) for claim in near} - {None}
+        if strengths and not any(_restates(claim, other) for claim in near):
+            # Another section of the same text is often about another case: the free plan, not the paid one.
+            plain = "observed" in strengths and other.section in sections.get(block.id, {other.section})
+            found.append((Rival(passage, "observed" if plain else "suspected"), other))
+    return _without_series(found, claims)
 
 
-def _claims(material: str, places: Sequence[Passage]) -> tuple[list[Statement], dict[str, set[int]]]:
-    """What the material says, with the ids that stand beside it, and the sections of each block that it is in."""
+def _likeliest(cuts: list[tuple[Block, Cut]], wanted: frozenset[str]) -> list[tuple[Block, Cut, Piece]]:
+    """Reading is slow, so only the pieces that seem to share most words with the subject are read."""
+    marks = {mark: word for word in wanted for mark in lexicon.spellings(word.lstrip("="))}
+    pattern = re.compile("|".join(map(re.escape, sorted(marks, key=len, reverse=True))) or "(?!)")
+    scored, alike = [], Counter[str]()
+    for number, (_, cut) in enumerate(cuts):
+        beside: dict[object, int] = {None: 0}
+        for at, piece in enumerate(cut.pieces):
+            text = f"{piece.key} {cut.text[piece.start : piece.end]}".lower()
+            if (record := piece.record) not in beside and record:
+                beside[record] = len(set(pattern.findall(str(record.fields[:30]).lower())))
+            if (hits := pattern.findall(text)) or beside[record] > 1:
+                score = len(set(map(marks.get, hits))) + beside[record] / 2
+                alike[shape := f"{score}{_DIGITS.sub('', text)}"] += 1
+                if alike[shape] <= _MOST_ALIKE:
+                    scored.append((score, number, at))
+    best = sorted(place for _, *place in heapq.nlargest(_MOST_READ, scored))
+    return [(*cuts[number], cuts[number][1].pieces[at]) for number, at in best]
+
+
+def _claims(
+    material: str, places: Sequence[Passage], cuts: list[tuple[Block, Cut]]
+) -> tuple[list[Statement], dict[str, set[int]]]:
+    """What the material says, with the fields that stand beside it, and the sections of each block that it is in."""
     around: list[Statement] = []
     sections: dict[str, set[int]] = {}
-    for block in {place.block.id: place.block for place in places}.values():
-        low, high = block.content
-        for said in statements(block.text[low:high], subject_words(material)):
-            if any(map(Passage(block, low + said.span[0], low + said.span[1]).overlaps, places)):
-                around.append(said)
-                sections.setdefault(block.id, set()).add(said.section)
-    claims = []
-    for claim in statements(material):
-        twins = [said for said in around if said.words == claim.words] or [claim]
-        claims.append(replace(claim, keys=claim.keys or twins[-1].keys, negated=twins[-1].negated))
-    return claims, sections
+    for block, cut in cuts:
+        own = [(p.start - block.content[0], p.end - block.content[0]) for p in places[-20:] if p.block.id == block.id]
+        for piece in cut.pieces if own else ():
+            start, end = cut.span(piece)
+            if any(start < high and low < end for low, high in own):
+                around.append(read(cut, piece))
+                sections.setdefault(block.id, set()).add(around[-1].section)
+    twins, cut = {said.words: said for said in around}, Cut(material)
+    claims = [read(cut, piece) for piece in cut.pieces]
+    return [twins.get(claim.words, claim) for claim in claims if claim.subject], sections
 
 
-def _without_series(found: list[tuple[Rival, Statement]]) -> list[Rival]:
-    """One wording with many different values is a log or a list of like things, not a disagreement."""
+def _without_series(found: list[tuple[Rival, Statement]], claims: list[Statement]) -> list[Rival]:
+    """One wording with many different values is a log or a list of like things, not a disagreement.
+
+    Of several records that the material does not name, none is plainly the one that it means.
+    """
     series: dict[tuple[str, ...], set[object]] = {}
     for _, said in found:
         series.setdefault(said.words, set()).add(tuple(value.readings for value in said.values))
-    return [rival for rival, said in found if len(series[said.words]) <= _MOST_VERSIONS]
+    named = {word for claim in claims for words in (claim.subject, *dict(claim.identity).values()) for word in words}
+    strangers = {(s.words, s.identity) for _, s in found if s.identity and not any(w <= named for _, w in s.identity)}
+    records = Counter(words for words, _ in strangers)
+    return [
+        replace(rival, strength="suspected")
+        if records[said.words] > 1 and (said.words, said.identity) in strangers
+        else rival
+        for rival, said in found
+        if len(series[said.words]) <= _MOST_VERSIONS
+    ]
 
 
 def _restates(claim: Statement, other: Statement) -> bool:
-    return (
-        claim.subject == other.subject
-        and claim.negated == other.negated
-        and not any(_differing(claim, other))
-        and bool(claim.values) == bool(other.values)
-    )
-
-
-def _conflict(claim: Statement, other: Statement) -> Strength | None:
-    subject, theirs = _topic(claim), _topic(other)
-    shared = subject & theirs
-    if not shared or _other_thing(claim, other):
-        return None
-    differing = list(_differing(claim, other))
-    if claim.negated != other.negated:
-        same_values = not differing and len(claim.values) == len(other.values)
-        if (
-            not same_values
-            or (shared != subject and shared != theirs)
-            or len(shared) < max(len(subject), len(theirs)) / 2
-        ):
-            return None
-        return "observed" if subject == theirs else "suspected"
-    if not differing or claim.negated or len(shared) < max(len(subject) / 2, min(2, len(subject), len(theirs))):
-        return None
-    narrowed = _narrows(claim, shared) + _narrows(other, shared)
-    if narrowed == 2:
-        return None
-    loose = len(theirs - shared) > len(shared) or (len(shared) < 2 and subject != theirs)
-    return "suspected" if narrowed or loose else "observed"
+    same = (claim.subject, claim.negated, bool(claim.values)) == (other.subject, other.negated, bool(other.values))
+    return same and not any(differing(claim, other))
 
 
 def _echo(claim: Statement, other: Statement, said: list[Value], asked: frozenset[str]) -> Strength | None:
     """The reply gave this statement's value where the material's was wanted, and it bears on the question."""
-    given = any(value.kind == echo.kind and value.agrees(echo) for value in _differing(claim, other) for echo in said)
-    shared = _topic(claim) & _topic(other)
+    given = any(value.kind == echo.kind and value.agrees(echo) for value in differing(claim, other) for echo in said)
+    shared = claim.subject & other.subject
     # The same sentence about another thing is no rival, but one in other words may well be.
-    twin = len(_topic(claim) ^ _topic(other)) == 2 and _narrows(claim, shared) and _narrows(other, shared)
-    apart = _other_thing(claim, other) or (shared and twin)
+    twin = shared and len(claim.subject - shared) == len(other.subject - shared) == 1
+    apart = twin or other_thing(claim, other)
     return "suspected" if given and not apart and (shared or other.subject & asked) else None
 
 
-def _naming(statement: Statement) -> dict[str, Value]:
-    """Values that say which thing is meant: the 1042 of "order 1042 totals $30", not the $30."""
-    pairs = zip(statement.labels, statement.values, strict=True)
-    named = {label: value for label, value in pairs if label and value.kind in ("number", "id", "version")}
-    # Something must be said of the thing: "aisle 9 was swept" names an aisle, "it is in room 9" gives a room.
-    said_after = "#" in statement.words[:3] and statement.subject & set(statement.words[statement.words.index("#") :])
-    if len(named) == len(statement.values) and named and (len(named) > 1 or not said_after):
-        named.popitem()
-    return named
+def clashes(context: Context) -> list[tuple[Passage, Passage]]:
+    """Pairs that disagree, earlier first. With no material to go by, the two must have the very same subject."""
+    groups: dict[object, list[tuple[Block, Cut, Piece]]] = defaultdict(list)
+    for block, cut in _cuts(context):
+        for piece in cut.pieces if block.kind not in ("tools", "tool_call") else ():
+            text = cut.text[piece.start : piece.end]
+            if (
+                piece.key
+                and piece.record
+                and piece.record.fields[0][0] != piece.key
+                and '"' in cut.text[piece.start - 3 : piece.start]
+            ):
+                groups[piece.key, piece.record.fields[0]].append((block, cut, piece))
+            elif not piece.key and not _CODE.search(text) and len(gist := lexicon.gist(text)) > 1:
+                groups[gist].append((block, cut, piece))
+    found: list[tuple[Passage, Passage]] = []
+    for group in groups.values():
+        versions = list(
+            {cut.text[piece.start : piece.end]: (block, cut, piece) for block, cut, piece in group}.values()
+        )
+        if 1 < len(versions) <= _MOST_VERSIONS and len(found) < _MOST_ALIKE:
+            found += _clashing([(block, read(cut, piece)) for block, cut, piece in versions])[-1:]
+    return found
 
 
-def _topic(statement: Statement) -> frozenset[str]:
-    return statement.subject - _naming(statement).keys()
-
-
-def _other_thing(claim: Statement, other: Statement) -> bool:
-    mine, theirs = _naming(claim), _naming(other)
-    if any(
-        label in theirs and value.kind != "version" and not value.agrees(theirs[label]) for label, value in mine.items()
-    ):
-        return True
-    if claim.keys and other.keys:
-        return not claim.keys & other.keys
-    first, second = _keys(claim), _keys(other)
-    return bool(first and second and not first & second)
-
-
-def _keys(statement: Statement) -> set[str]:
-    named = (value for value in _naming(statement).values() if value.kind != "version")
-    keys = {str(reading[0]) for value in named for reading in value.readings} | statement.keys
-    return {re.sub(r"^\D+(?=\d{3})", "", key) for key in keys if re.search(r"\d", key)}
-
-
-def _differing(claim: Statement, other: Statement) -> Iterator[Value]:
-    """The other's values of a kind for which it has none that the claim has."""
-    mine, theirs = ([v for v in s.values if v not in _naming(s).values()] for s in (claim, other))
-    for value in theirs:
-        alike = [own for own in mine if _comparable(own, value)]
-        if alike and not all(any(_comparable(own, v) and own.agrees(v) for v in theirs) for own in alike):  # noqa: SIM102
-            if not any(own.agrees(value) for own in alike):
-                yield value
-
-
-def _comparable(first: Value, second: Value) -> bool:
-    kinds = {first.kind.split()[0], second.kind.split()[0]}
-    return first.kind == second.kind or kinds == {"money", "number"}
-
-
-def _narrows(statement: Statement, shared: frozenset[str]) -> bool:
-    """Whether a word that the other statement lacks picks out a different thing, as "avatar" in "avatar limit"."""
-    own, words = _topic(statement) - shared, statement.words
-    content = [word for word in words if word in own or word in shared]
-    for at, word in enumerate(words):
-        if word in own:
-            before = [earlier for earlier in words[max(0, at - 2) : at] if earlier not in ("the", "a", "an")]
-            beside = any(near in shared for near in words[at + 1 : at + 2]) or (
-                at and words[at - 1] in shared and "is" in words[at:]
-            )
-            if word == content[0] or beside or (before and before[-1] in _PREPOSITIONS):
-                return True
-    return False
+def _clashing(group: list[tuple[Block, Statement]]) -> list[tuple[Passage, Passage]]:
+    found = []
+    for at, (block, first) in enumerate(group):
+        for other_block, second in group[at + 1 :]:
+            # Within one document or result, like statements are a list, a table or a story.
+            apart = block.id != other_block.id or (block.kind == "system" and first.section == second.section)
+            known = bool(first.identity) if first.key else not (block.by_model and other_block.by_model)
+            bare = replace(first, around=frozenset()), replace(second, around=frozenset())
+            if apart and known and first.subject == second.subject and disagreement(*bare) == "observed":
+                found.append((_passage(block, first), _passage(other_block, second)))
+    return found

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ctxtap.context.model import Passage
-from ctxtap.wire.formats import Request
+from ctxtap.context.model import Context, Passage
 
 
 @dataclass(frozen=True)
@@ -23,8 +22,13 @@ class Placement:
         return self.tokens / max(self.before + self.tokens + self.after, 1)
 
 
-def placement(request: Request, place: Sequence[Passage]) -> Placement:
-    blocks, count, first = request.context.blocks, request.counter.count, place[0]
-    tokens = sum(count(passage.text) for passage in place)
-    before = sum(block.tokens for block in blocks[: first.block.index]) + count(first.block.text[: first.start])
+def placement(context: Context, place: Sequence[Passage]) -> Placement:
+    """A part of a block is given its share of the block's tokens, which spares loading the tokenizer."""
+    blocks, first = context.blocks, place[0]
+    tokens = max(sum(_tokens(passage) for passage in place), 1)
+    before = sum(block.tokens for block in blocks[: first.block.index]) + _tokens(Passage(first.block, 0, first.start))
     return Placement(tokens, before, max(sum(block.tokens for block in blocks) - before - tokens, 0))
+
+
+def _tokens(passage: Passage) -> int:
+    return round(passage.block.tokens * (passage.end - passage.start) / max(len(passage.block.text), 1))

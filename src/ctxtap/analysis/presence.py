@@ -1,23 +1,33 @@
 """Is the material there? And if not whole, what became of it?"""
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import accumulate, islice
 from typing import Literal
 
-from ctxtap.analysis.words import Wording, contents, spellings, without_markup
+from ctxtap.analysis.words import Wording, contents, spellings, without_markup, words
 from ctxtap.context.model import Context, Passage
 from ctxtap.context.text import clip
 from ctxtap.errors import InputError
 
 type Status = Literal["whole", "truncated", "altered", "empty", "evicted", "never-sent", "server-cut", "unknown"]
 
-_CUT_MARK = re.compile(r"[^\W_]{0,30}[\s\"'\\n]{0,6}(?:…|\.\.\.|[\[(<][^\])>]{0,60}(?:truncat|omitted|\.\.\.|…))", re.I)
-_EMPTY = re.compile(r"\s*+(?:|\[\s*\]|\{\s*\}|null|None|undefined|\"\")\s*")
+_CUT_WORDS = (
+    r"truncat|omit|clip|snip|\bcut\b|trimm|elid|shorten|limit\b|exceed|\bmore\b|continue|remaining|too long|hidden"
+)
+CUT_MARK = re.compile(
+    rf"…|\.\.\.|[\[(<][^\])>]{{0,80}}(?:{_CUT_WORDS}|\.\.\.|…)|(?:[-=*_~]{{2,}}|(?<=\n))[^\n.]{{0,40}}(?:truncated|omitted|--more)",
+    re.IGNORECASE,
+)
+_CUT = re.compile(rf"(?:[\s\"'*_`.,;:!)-]|\\[nr]){{0,12}}?(?:{CUT_MARK.pattern})", re.IGNORECASE)
+_NOTHING = r"\[\s*\]|\{\s*\}|null|None|undefined|\"\"|''"
+_HOLLOW = re.compile(rf"""["']([\w.-]+)["']\s*:\s*(?:({_NOTHING})|0|true|false|"(?:ok|success)"|200|(?=\{{))""", re.I)
+_ECHOED = re.compile(r"""["'](?:query|q|took\w*|page\w*|limit|offset|\w*id)["']\s*:\s*(?:"[^"]*"|[\d.]+)""")
 _NEGATION = re.compile(r"(?i)(?:\b(?:do |must |should )?not|\bnever|\w+n['’]t)[*_ ]+$")
-_CLOSING = re.compile(r"[\s\"'\]}]*")
+_CLOSING = re.compile(r"""[\s"'\]}*_`,;:(-]*(?:$|(?<=")\s*[,}\]])""")
 _FEWEST_WORDS, _NEAR = 3, 0.6
 
 
@@ -36,10 +46,17 @@ def occurrences(context: Context, text: str, wording: Wording | None = None) -> 
         raise InputError(f"{text!r} has no words to look for. Quote the instruction or fact itself.")
     wording = wording or contents(context.blocks)
     found = _find(wording, ways)
-    if not found and any(block.inner for block in context.blocks):  # the text may take in a document's tags
+    if (
+        not found and re.search(r"[<\[]", text) and any(block.inner for block in context.blocks)
+    ):  # the text may take in a document's tags
         found = _find(Wording([Passage(block, 0, len(block.text)) for block in context.blocks]), ways)
-    if not found and any(without_markup(block.text) != block.text for block in context.blocks):
-        found = _find(Wording(wording.passages, loose=True), ways)
+    marked = [] if found else [passage for passage in wording.passages if without_markup(passage.text) != passage.text]
+    if not found and (marked or without_markup(text) != text):  # one side has links or tags that the other lacks
+        found = _find(Wording(marked, loose=True), ways)
+        plain = spellings(without_markup(text))
+        if not found and plain != ways:
+            found = [place for place in _find(wording, plain) if place[0].block.text[place[-1].end :][:2] != "]("]
+            found = found or ([] if "](" in text else _find(Wording(marked, loose=True), plain))
     if text.strip()[:1].isupper():  # it starts a sentence, so "Never" before it says the opposite
         found = [place for place in found if not _negation_before(place[0])]
     return [_with_punctuation(place, text.strip()) for place in found]
@@ -81,8 +98,7 @@ def presence(
             "unknown",
             f"It is not in the request, but the server holds more of the context ({context.hidden}).",
         )
-    wanted = spellings(material)[-1]
-    remains = _truncated(wording, wanted) or _altered(wording, wanted)
+    remains = what_remains(wording, material)
     lost_at = own_id
     for capture_id, before in earlier:
         if had := occurrences(before, material):
@@ -100,38 +116,60 @@ def presence(
     return remains or _empty(context) or _never_sent(context)
 
 
+def what_remains(wording: Wording, material: str) -> Presence | None:
+    """Of material that is not there whole: a cut part, or a near likeness."""
+    wanted = spellings(material)[-1]
+    return _truncated(wording, wanted, material) or _altered(wording, wanted)
+
+
+def is_empty(text: str) -> bool:
+    """Nothing, or a result that only says that it holds nothing."""
+    text = text.strip()
+    if len(text) > 300 or not text or re.fullmatch(_NOTHING, text):
+        return len(text) <= 300
+    hollow = any(match[2] for match in _HOLLOW.finditer(text))
+    return hollow and not re.search(r"\w", _ECHOED.sub("", _HOLLOW.sub("", text)))
+
+
 def describe(passage: Passage) -> str:
     block = passage.block
     return f"{block.id} ({block.kind}{' ' + clip(block.name, 40) if block.name else ''})"
 
 
-def _truncated(wording: Wording, wanted: list[str]) -> Presence | None:
+def _truncated(wording: Wording, wanted: list[str], material: str) -> Presence | None:
     """The start of the material runs into a block's end or a cut mark, or its end is where a block starts."""
     if next(wording.find(wanted), None) is not None:
         return None
     count = _longest(wording, wanted, 1)
-    for start in list(wording.find(wanted[:count]))[:50] if count >= min(_FEWEST_WORDS, len(wanted) - 1) else []:
+    sentences = set(accumulate(len(words(piece)) for piece in re.split(r"(?<=[.!?])(?=\s)", material)))
+    for start in list(islice(wording.find(wanted[:count]), 50)) if count >= min(_FEWEST_WORDS, len(wanted) - 1) else []:
         place = wording.place(start, start + count)
         last, following = place[-1], wording.words[start + count : start + count + 1]
-        cut_word = bool(following) and wanted[count].startswith(following[0])
+        cut_word = bool(following) and wanted[count].startswith(following[0].replace(",", ""))
         end = wording.place(start + count, start + count + 1)[0].end if cut_word else last.end
-        rest = last.block.text[end : last.block.content[1]]
-        stops = _CUT_MARK.match(rest) or _CLOSING.fullmatch(rest)
-        if last.block.kind != "user" and rest.strip() == "." and count >= len(wanted) / 2 and not cut_word:
-            stops = _CLOSING.match(rest)
-        if stops and (count >= len(wanted) / 4 or count >= 3 * _FEWEST_WORDS):
+        rest = last.block.text[end : min(end + 300, last.block.content[1])]
+        stops = bool(_CUT.match(rest) or _CLOSING.match(rest))
+        if not cut_word and rest[:1] in ".!" and _CLOSING.match(rest[1:]):  # a whole sentence may be just that
+            stops |= count in sentences or (last.block.kind != "user" and count >= len(wanted) / 2)
+        if stops and (count >= len(wanted) / 5 or count >= 3 * _FEWEST_WORDS):
             shown = clip(last.block.text[max(last.start, end - 50) : end], 60)
             message = (
                 f"Only its first {count} of {len(wanted)} words arrived. In {describe(last)} it stops after “{shown}”."
             )
             return Presence("truncated", message, [place])
     count = _longest(wording, wanted, -1)
-    for start in wording.find(wanted[-count:]) if count >= max(_FEWEST_WORDS, min(len(wanted) / 4, 9)) else []:
-        if start - wording.starts[wording.owner(start)] <= 1:
-            place = wording.place(start, start + count)
-            if start in wording.starts or wanted[-count - 1].endswith(wording.words[start - 1]):
-                message = f"Only its last {count} of {len(wanted)} words arrived, at the start of {describe(place[0])}."
-                return Presence("truncated", message, [place])
+    for start in (
+        islice(wording.find(wanted[-count:]), 50) if count >= max(_FEWEST_WORDS, min(len(wanted) / 5, 9)) else []
+    ):
+        cut_word = start not in wording.starts and wanted[-count - 1].endswith(wording.words[start - 1])
+        place = wording.place(start - cut_word, start + count)
+        first = place[0]
+        before = first.block.text[max(first.block.content[0], first.start - 100) : first.start]
+        marked = CUT_MARK.search(before) and re.search(r"[\])>….=-](?:\W|\\n){0,8}$", before)
+        opens = not words(before) or re.search(r'":\s*"$', before)
+        if marked or (opens and (cut_word or len(wanted) - count > 2)):  # a lost "Never" is no cut
+            message = f"Only its last {count} of {len(wanted)} words arrived, in {describe(first)}."
+            return Presence("truncated", message, [place])
     return None
 
 
@@ -149,13 +187,15 @@ def _altered(wording: Wording, wanted: list[str]) -> Presence | None:
     """The stretch of the same length that shares most words with the material, if it is close."""
     size, needed, have = len(wanted), Counter(wanted), Counter[str]()
     shared = best = best_end = 0
-    for end, word in enumerate(wording.words, 1):
-        if word in needed:
-            have[word] += 1
-            shared += have[word] <= needed[word]
-        if end > size and (gone := wording.words[end - size - 1]) in needed:
+    inside = deque[tuple[int, str]]()
+    for end, word in [(end, word) for end, word in enumerate(wording.words, 1) if word in needed]:
+        while inside and inside[0][0] <= end - size:
+            gone = inside.popleft()[1]
             shared -= have[gone] <= needed[gone]
             have[gone] -= 1
+        inside.append((end, word))
+        have[word] += 1
+        shared += have[word] <= needed[word]
         if shared >= best:
             best, best_end = shared, end
     if best < max(2, size * _NEAR):
@@ -181,7 +221,7 @@ def _altered(wording: Wording, wanted: list[str]) -> Presence | None:
 
 def _empty(context: Context) -> Presence | None:
     passages = [Passage(block, *block.content) for block in context.of_kind("retrieved", "tool_result", "system")]
-    if empty := [passage for passage in passages if _EMPTY.fullmatch(passage.text)]:
+    if empty := [passage for passage in passages if is_empty(passage.text)]:
         names = ", ".join(map(describe, empty[-5:]))
         return Presence("empty", f"It is nowhere in the request, and this arrived empty: {names}.", [empty])
     return None

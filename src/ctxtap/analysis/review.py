@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ctxtap.analysis.conflicts import Rival, rivals
+from ctxtap.analysis.conflicts import Rival, quoted, rivals, says_it_is_outdated, says_it_supersedes
 from ctxtap.analysis.placement import Placement, placement
-from ctxtap.analysis.presence import Presence, describe, occurrences, presence
+from ctxtap.analysis.presence import Presence, occurrences, presence
 from ctxtap.context.model import Context, Passage
 from ctxtap.context.render import reply_text
 from ctxtap.context.text import clip, plural
@@ -21,6 +21,7 @@ type Certainty = Literal["observed", "suspected", "confirmed"]
 NAMES = ("present", "contradicted", "position", "drowned", "isolated")
 # What raises a suspicion. Only a replay turns one into a verdict.
 _FAR_FROM_END, _SMALL_SHARE, _LONG_CONTEXT = 500, 0.02, 1000
+_SHOWN = 4
 
 
 @dataclass
@@ -33,6 +34,21 @@ class Question:
     def settle(self, answer: Answer, evidence: str, certainty: Certainty | None = None) -> None:
         self.answer, self.certainty = answer, certainty
         self.evidence = f"{self.evidence} {evidence}".strip()
+
+
+@dataclass(frozen=True)
+class RivalReport:
+    id: str
+    text: str
+    kind: str
+    name: str | None
+    block: str
+    depth: float
+    last: str
+    """Which the model reads last: `rival` or `material`."""
+    supersedes: str | None
+    """Which of the two the text says replaces the other."""
+    strength: Certainty
 
 
 @dataclass
@@ -49,7 +65,7 @@ class Review:
 
 
 def review(store: Store, capture: Capture, material: str, others: Sequence[str] = ()) -> Review:
-    request = capture.request
+    request = capture.parsed
     found = presence(request.context, material, _earlier(store, capture), capture.id)
     result = Review(material, found, {name: Question(name) for name in NAMES})
     present = result.questions["present"]
@@ -59,7 +75,7 @@ def review(store: Store, capture: Capture, material: str, others: Sequence[str] 
         return result
     result.place = found.places[-1]
     result.copies = [passage for place in found.places for passage in place]
-    where = result.placement = placement(request, result.place)
+    where = result.placement = placement(request.context, result.place)
     present.settle("yes", found.evidence, "observed")
     _cut_by_server(capture, result, where)
 
@@ -83,11 +99,11 @@ def add_rivals(result: Review, context: Context, reply: str) -> None:
     found = rivals(context, result.material, result.copies, reply)
     result.rivals = [*result.rivals, *(rival for rival in found if not any(map(rival.passage.overlaps, known)))]
     result.questions["contradicted"] = Question("contradicted")
-    _contradiction(result)
+    _contradiction(result, context)
 
 
 def _earlier(store: Store, capture: Capture) -> Iterator[tuple[str, Context]]:
-    return ((c.id, c.request.context) for c in store.earlier(capture) if c.meta["format"] != UNKNOWN)
+    return ((c.id, c.context) for c in store.earlier(capture) if c.is_parsed)
 
 
 def _named(context: Context, other: str, result: Review) -> list[Passage]:
@@ -107,31 +123,59 @@ def _cut_by_server(capture: Capture, result: Review, where: Placement) -> None:
         result.questions["present"].settle("no", f"{evidence} It was most likely cut by the server.", "suspected")
 
 
-def _contradiction(result: Review) -> None:
-    question, mine = result.questions["contradicted"], result.place[-1]
-    if not result.rivals:
+def rival_reports(result: Review, context: Context) -> list[RivalReport]:
+    found = []
+    for rival in sorted(result.rivals, key=lambda rival: rival.strength != "observed"):
+        passage, mine = rival.passage, result.place[-1]
+        block, later = passage.block, (passage.block.index, passage.start) > (mine.block.index, mine.start)
+        claims = [
+            ("rival", says_it_supersedes(passage) or says_it_is_outdated(mine)),
+            ("material", says_it_supersedes(mine) or says_it_is_outdated(passage)),
+        ]
+        winners = [side for side, claimed in claims if claimed]
+        if len(winners) == 2 and passage.block.id == mine.block.id:  # one remark, within reach of both
+            winners = ["rival" if later else "material"]
+        depth, last = round(placement(context, [passage]).depth, 3), "rival" if later else "material"
+        supersedes = winners[0] if len(winners) == 1 else None
+        found.append(
+            RivalReport(
+                block.id,
+                quoted(passage).strip(),
+                block.kind,
+                block.name,
+                block.id,
+                depth,
+                last,
+                supersedes,
+                rival.strength,
+            )
+        )
+    return found
+
+
+def _contradiction(result: Review, context: Context) -> None:
+    question, reports = result.questions["contradicted"], rival_reports(result, context)
+    if not reports:
         question.settle("no", "No other value for the same subject, and no opposite instruction, was found.")
         return
-    plain = any(rival.strength == "observed" for rival in result.rivals)
-    shown = sorted(result.rivals, key=lambda rival: rival.strength != "observed")[:4]
     lines = []
-    for rival in shown:
-        passage = rival.passage
-        later = (passage.block.index, passage.start) > (mine.block.index, mine.start)
+    for rival in reports[:_SHOWN]:
+        where = f"{rival.block} ({rival.kind}{f' {clip(rival.name, 40)}' if rival.name else ''}), {rival.depth:.0%} in"
         verb = "says" if rival.strength == "observed" else "may compete:"
+        claim = {"rival": ", and says that it supersedes the material", "material": ", which the text calls superseded"}
+        order = "after" if rival.last == "rival" else "before"
         lines.append(
-            f"{describe(passage)}, {'after' if later else 'before'} it, {verb} “{clip(passage.text, 160).rstrip('.')}”"
+            f"{where} and {order} it, {verb} “{clip(rival.text, 160).rstrip('.')}”{claim.get(rival.supersedes or '', '')}"
         )
-    more = f", and {len(result.rivals) - len(shown)} more" if len(result.rivals) > len(shown) else ""
-    question.settle(
-        "yes" if plain else "suspected", "; ".join(lines) + f"{more}.", "observed" if plain else "suspected"
-    )
+    more = f", and {len(reports) - _SHOWN} more" if len(reports) > _SHOWN else ""
+    strength = reports[0].strength
+    question.settle("yes" if strength == "observed" else "suspected", "; ".join(lines) + f"{more}.", strength)
 
 
 def _first_share(store: Store, capture: Capture, material: str) -> str:
     entries = list(store.index.earlier(capture.id)) if capture.folder else []
     if entries and entries[-1].format != UNKNOWN:
-        first = store.open(entries[-1]).request
+        first = store.open(entries[-1]).parsed
         if places := occurrences(first.context, material):
-            return f", against {placement(first, places[-1]).share:.1%} in the conversation's first request"
+            return f", against {placement(first.context, places[-1]).share:.1%} in the conversation's first request"
     return ""

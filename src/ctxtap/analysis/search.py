@@ -1,12 +1,14 @@
 """`ctxtap grep`: where a text was sent, or said."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ctxtap.context.text import head, printable
 from ctxtap.errors import InputError
 from ctxtap.store.capture import Capture
+from ctxtap.store.entries import Entry
+from ctxtap.store.store import Store
 
 _AROUND = 40
 
@@ -37,10 +39,32 @@ def compile_regex(source: str, flags: int = 0) -> re.Pattern[str]:
         raise InputError(f"{source!r} is not a valid regular expression: {error}.") from None
 
 
-def in_request(capture: Capture, wanted: re.Pattern[str]) -> Iterator[Hit]:
-    text = capture.text("context.txt")
-    if not wanted.search(text):
-        return
+def search(
+    store: Store, entries: Sequence[Entry], wanted: re.Pattern[str], literal: str | None, replies: bool
+) -> list[Hit]:
+    name, look = ("reply.txt", in_reply) if replies else ("context.txt", in_request)
+    found = {
+        e.folder: list(look(store.open(e), text, wanted)) for e, text in holding(store, entries, wanted, literal, name)
+    }
+    return [hit for entry in entries for hit in found.get(entry.folder, ())]
+
+
+def holding(
+    store: Store, entries: Sequence[Entry], wanted: re.Pattern[str], literal: str | None, name: str
+) -> Iterator[tuple[Entry, str]]:
+    """The captures whose file of that name matches, with its text. With a `literal`, most need no decoding."""
+    folded = bool(wanted.flags & re.IGNORECASE)
+    needle = max(printable(literal).splitlines(), key=len).encode() if literal else b""
+    needle = (needle.lower() if needle.isascii() else b"") if folded else needle
+    for entry in store.in_storage_order(entries):
+        data = store.text_bytes(entry, name)
+        if needle in (data.lower() if folded and needle else data) and wanted.search(
+            text := data.decode(errors="replace")
+        ):
+            yield entry, text
+
+
+def in_request(capture: Capture, text: str, wanted: re.Pattern[str]) -> Iterator[Hit]:
     blocks, before = capture.meta["blocks"], 0
     total = sum(block["tokens"] for block in blocks) or 1
     for block in blocks:
@@ -51,8 +75,8 @@ def in_request(capture: Capture, wanted: re.Pattern[str]) -> Iterator[Hit]:
         before += block["tokens"]
 
 
-def in_reply(capture: Capture, wanted: re.Pattern[str]) -> Iterator[Hit]:
-    if match := wanted.search(capture.text("reply.txt")):
+def in_reply(capture: Capture, text: str, wanted: re.Pattern[str]) -> Iterator[Hit]:
+    if match := wanted.search(text):
         yield Hit(capture.id, None, "reply", None, None, _excerpt(match))
 
 

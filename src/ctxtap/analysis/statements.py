@@ -1,146 +1,202 @@
-"""Sentences and JSON fields, read as statements: a subject, what identifies it, and its values."""
+"""A clause or a field, read as a statement: its subject, its values, and whether it affirms or denies."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
-from ctxtap.analysis.values import Value, values
-from ctxtap.analysis.words import Unescaped
+from ctxtap.analysis import lexicon
+from ctxtap.analysis.lexicon import stem
+from ctxtap.analysis.pieces import Cut, Piece, Record
+from ctxtap.analysis.values import UNITS, Value, values
 from ctxtap.context.model import Span
-from ctxtap.context.segments import marker_length, segments
-from ctxtap.context.text import trim
 
 _WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+(?:['’]\w+)?|[A-Z]+(?![a-z])")
-_NEGATIONS = frozenset(
-    [
-        "not",
-        "never",
-        "no",
-        "don't",
-        "doesn't",
-        "mustn't",
-        "cannot",
-        "can't",
-        "isn't",
-        "aren't",
-        "shouldn't",
-        "won't",
-        "avoid",
-    ]
-)
-_FUNCTION_WORDS = """a an the is are was were be been being am will would shall should must can may might do does
-did has have had it its this that these those there here of to in on at by for from with as and or but so than then
-you your we our they their i my he she his her please always also just only all any each every per up within
-about what which who how when where"""
-# Words that say that a value holds, or since when, rather than what it is the value of.
-_LINKING_WORDS = """now current currently new newest latest old older previous previously original originally former
-update updated change changed move moved revised correction corrected actually note notice reminder important today
-set scheduled rescheduled due expected planned confirmed estimated effective retired deprecated date value policy"""
-_FIELD = re.compile(r'"([^"\n]{1,80})"\s*:\s*("[^"\n]*"|-?\d[\d.]*)')
 _FORBIDS = re.compile(r"(?i)\b(?:never|not|don['’]?ts?|avoid|bad|wrong|forbidden|prohibited)\b")
-_BRACE = re.compile(r"[{}]")
-_SENTENCE_END = re.compile(r"(?<=[a-z0-9%)]{2}[.!?;])\s+|(?=</?[a-z_]{3,}>)|(?<=[a-z_]{3}>)")
-_LONGEST = 600
+_FORMER = re.compile(r"(?i)(?:\b(?:from|was|were|previously|formerly|instead of|rather than)|, not|\(not) (?:the )?$")
+_BOUND = re.compile(r"(?i)\b(?:no|not|never) (?:(?:be |to )?(?:more|longer|later|greater|larger) than(?= )|exceed)")
+_NAMED = re.compile(
+    r"\b(?:is|are|was|be|by|now)\s+((?:(?:Dr|Mrs?|Ms)\.? )?[A-Z][\w'’&.-]*(?: [A-Z][\w'’&-]*){0,3})\W*$"
+)
+_ATTRIBUTE = re.compile(r"(?i)\b(?:is|are|was|be)\s+(?:now |set to |currently )?[\"'`]?([a-z][\w./-]*\w)[\"'`]?\W*$")
+_LEAD_IN = re.compile(r"[^:\d]{1,40}: (?=\S+ \S+ \S+ )")
+_ID_KEY = re.compile(r"(?i)(?:^|[ _.-]|(?-i:(?=[IN])))(?:id|name|number|no|sku|ref|code|key|path|url)$")
+_NO_IDENTITY = re.compile(r"(?i)status|state|type|^ok$")
+_SWITCH = frozenset(["true", "false", "yes", "no", "on", "off", "enabled", "disabled", "required", "optional"])
+_NEIGHBOURS = 30
 
 
-@lru_cache(maxsize=65536)
-def stem(word: str) -> str:
-    word = word.lower().replace("’", "'").removesuffix("'s")
-    for suffix in ("ies", "ing", "ed", "es", "s", "y", "e"):
-        if word.endswith(suffix) and len(word) - len(suffix) >= 3 and not word.endswith("ss"):
-            word = word.removesuffix(suffix)
-            break
-    return word[:-1] if len(word) > 3 and word[-1] == word[-2] else word
-
-
-_NEUTRAL = frozenset(map(stem, f"{_FUNCTION_WORDS} {_LINKING_WORDS}".split()))
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Statement:
     span: Span
     words: tuple[str, ...]
-    """The stems of all its words, with "#" for each value."""
+    """In order: subject stems, "=" and an id that names a thing, "#" for a value, and "." before any other word."""
+    subject: frozenset[str]
+    names: frozenset[str]
+    """The part of the subject that picks out one thing: ids and proper nouns."""
     values: tuple[Value, ...]
-    labels: tuple[str, ...]
-    """For each value, the word before it, as "order" in "order 1042"."""
     negated: bool
-    keys: frozenset[str] = frozenset()
-    """Ids and names that stand beside it, in the same JSON object."""
-    section: int = -1
-    """Where the heading, tag or lead-in above it starts."""
+    around: frozenset[str]
+    """The words of its heading, or of the fields beside it."""
+    identity: tuple[tuple[str, frozenset[str]], ...]
+    """The fields that say which thing its record is about."""
+    key: str
+    mentions: frozenset[str]
+    """The words of a field's value."""
+    section: int
+    """Where the heading above it is."""
 
-    @property
-    def subject(self) -> frozenset[str]:
-        return frozenset(self.words) - _NEUTRAL - {"#"}
 
-
+@lru_cache(maxsize=4096)
 def subject_words(text: str) -> frozenset[str]:
-    return frozenset(map(stem, _WORD.findall(text))) - _NEUTRAL
+    ids = (_id(word) for word in re.findall(r"[\w-]*\d[\w-]*", text))
+    return frozenset([*map(stem, _WORD.findall(text)), *ids]) - {""}
 
 
-def statements(text: str, wanted: frozenset[str] | None = None) -> Iterator[Statement]:
-    """With `wanted`, only statements that may have one of those stems: the rest are not worth reading."""
-    plain = Unescaped(text)
-    text, found = plain.text, segments(plain.text)
-    section, forbidding = -1, False
-    for segment, end in zip(found, [*(later.start for later in found[1:]), len(text)], strict=False):
-        start, piece = segment.start, text[segment.start : end].strip()
-        if segment.shape in ("heading", "tag") or (segment.shape == "sentence" and piece.endswith(":")):
-            section, forbidding = start, bool(_FORBIDS.search(piece[:200]))
-        if _FIELD.search(text, start, end):
-            pieces = _fields(text, start, end)
-        else:
-            pieces = _sentences(text, start + marker_length(text[start:end]) * _is_listed(text, start), end)
-        for (low, high), said, keys in pieces:
-            lowered = said.lower()
-            if len(said) <= _LONGEST and (wanted is None or any(word in lowered for word in wanted)):
-                read = _read(said, (plain.offset(low), plain.offset(high)), keys)
-                listed = forbidding and segment.shape == "item"  # under "Never do any of these:"
-                yield replace(read, section=section, negated=read.negated or listed)
+def _id(text: str) -> str:
+    """An id is often given without its prefix."""
+    return "=" + re.sub(r"^\D+(?=\d{3})|^#", "", text.lower())
 
 
-def _is_listed(text: str, start: int) -> bool:
-    """A list's own number is no value, but the one in "Order 1042:" is."""
-    return not text[start : start + 20].lstrip()[:1].isalpha() or text[start : start + 20].lstrip().startswith("Rule")
+def read(cut: Cut, piece: Piece) -> Statement:
+    piece, listed = cut.trimmed(piece)
+    section, heading = cut.heading(piece)
+    said, around = cut.text[piece.start : piece.end], subject_words(heading)
+    if piece.key:
+        said, found = _field(piece.key, said)
+    else:
+        if lead := _LEAD_IN.match(said):
+            said, around = said[lead.end() :], around | subject_words(lead[0])
+        said = _BOUND.sub("max", said)
+        said = re.sub(r"^Keep ", "", said)
+        found = list(values(said))
+        # Beside another value, "monthly" and "on Sundays" say which thing is meant.
+        wordy = [v for v in found if v.kind in lexicon.CHOICES or (v.kind == "weekday" and said[v.end - 1] == "s")]
+        found = found if len(wordy) == len(found) else [value for value in found if value not in wordy]
+        if not any(value.kind not in ("id", "number") or value.end > len(said) - 3 for value in found):
+            found += _word_value(said)
+        around |= subject_words(cut.text[max(0, piece.start - 60) : piece.start].rstrip(". \n").rpartition(".")[2])
+    words, names, kept, negations = _words(said, found, bool(piece.key))
+    identity, beside = _record(piece.record, piece.key) if piece.record else ((), frozenset[str]())
+    forbidden = listed and heading.endswith(":") and not negations and bool(_FORBIDS.search(heading))
+    return Statement(
+        span=cut.span(piece),
+        words=tuple(words),
+        subject=frozenset(word for word in words if word[0] not in ".#"),
+        names=frozenset(names),
+        values=tuple(kept),
+        negated=negations % 2 == 1 or forbidden,
+        around=around | beside,
+        identity=identity,
+        key=piece.key.lower(),
+        mentions=subject_words(cut.text[piece.start : piece.end]) if piece.key else frozenset(),
+        section=section,
+    )
 
 
-def _sentences(text: str, start: int, end: int) -> Iterator[tuple[Span, str, frozenset[str]]]:
-    for stop in [*(match.end() for match in _SENTENCE_END.finditer(text, start, end)), end]:
-        span = trim(text, start, stop)
-        if span[0] < span[1] and text[span[1] - 1] != "?":
-            yield span, text[span[0] : span[1]], frozenset()
-        start = stop
+def _field(key: str, text: str) -> tuple[str, list[Value]]:
+    """A field as a clause. A unit in its name goes after its number."""
+    parts, text = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", key), text.strip("\"', \r")
+    unit = parts[-1].lower() if len(parts) > 1 else ""
+    if re.fullmatch(r"-?[\d.]+", text) and (
+        unit in UNITS or unit.removesuffix("s") in UNITS or unit in ("usd", "eur", "gbp")
+    ):
+        parts, text = parts[:-1], f"{text} {unit}"
+    label = " ".join(parts).lower() + " is "
+    if text.lower() in _SWITCH:
+        return label + text, []
+    found = [value for value in values(label + text) if value.start >= len(label)]
+    name = Value("name", ((text.lower().replace("_", " "),),), len(label), len(label + text))
+    return label + text, found or [name][: bool(text)]
 
 
-def _fields(text: str, start: int, end: int) -> Iterator[tuple[Span, str, frozenset[str]]]:
-    """Each field of a JSON object, known by the ids and names among the fields beside it."""
-    for stop in [*(brace.end() for brace in _BRACE.finditer(text, start, end)), end]:
-        fields = list(_FIELD.finditer(text, start, stop))
-        naming = [field for field in fields if re.search(r"(?i)id$|name$|^(?:order|sku|plan|number)$", field[1])]
-        for field in (field for field in fields if field not in naming or len(fields) == 1):
-            keys = frozenset(other[2].strip('"#').lower() for other in naming[:20] if other is not field)
-            if field[2].count(" ") > 4:
-                yield from (
-                    (span, said, keys) for span, said, _ in _sentences(text, field.start(2) + 1, field.end() - 1)
-                )
-            else:
-                span = (field.start(2) + 1, field.end() - 1) if field[2][0] == '"' else field.span(2)
-                yield span, f"{field[1].replace('_', ' ')}: {field[2].strip('"')}", keys
-        start = stop
+def _word_value(said: str) -> list[Value]:
+    """A name or a plain word that a clause ends by giving: "the manager is Priya Raman"."""
+    match = _NAMED.search(said)
+    if not match and lexicon.ATTRIBUTES.intersection(said.lower().split()[:-1]):
+        match = _ATTRIBUTE.search(said)
+    if not match or not stem(match[1].split()[-1]) or re.search(r"\d", match[1]):
+        return []
+    name = re.sub(r"^(?:dr|mrs?|ms)\.? ", "", match[1].lower().rstrip("."))
+    return [Value("name", ((name,),), *match.span(1))]
 
 
-def _read(said: str, span: Span, keys: frozenset[str]) -> Statement:
-    found = tuple(values(said))
+def _words(said: str, found: list[Value], is_field: bool) -> tuple[list[str], set[str], list[Value], int]:
     words: list[str] = []
-    labels, done = [], 0
-    for value in found:
-        words += _WORD.findall(said, done, value.start)
-        labels.append(stem(words[-1]) if words and said[done : value.start].rstrip(" #")[-1:].isalpha() else "")
-        words.append("#")
-        done = value.end
-    words += _WORD.findall(said, done)
-    kept = [word for word in words if word.lower().replace("’", "'") not in _NEGATIONS]
-    labels = ["" if label in _NEUTRAL else label for label in labels]
-    return Statement(span, tuple(map(stem, kept)), found, tuple(labels), (len(words) - len(kept)) % 2 == 1, keys)
+    names: set[str] = set()
+    kept, negations, done = [], 0, 0
+    titled = said.isupper() or is_field
+    naming = _naming(said, found) if not is_field else []
+    for value in [*found, None]:
+        for match in _WORD.finditer(said, done, value.start if value else len(said)):
+            word = match[0].lower().replace("’", "'")
+            negations += word in lexicon.NEGATIONS or word in lexicon.OPPOSITES
+            root = stem(word)
+            words.append(root or f".{word}")
+            if root and match[0][0].isupper() and match.start() > 2 and not titled:
+                names.add(root)
+        if value in naming and value:
+            words.append(_id(said[value.start : value.end]))
+            names.add(words[-1])
+        elif value:
+            words.append("#")
+            if (
+                len(found) - len(naming) < 2
+                or not _FORMER.search(said, max(0, value.start - 20), value.start)
+                or not re.search(
+                    r"(?i)chang|mov|rais|creas|reduc|lower|drop|resched|now|not |instead|rather|previous", said
+                )
+            ):
+                kept.append(value)
+        done = value.end if value else done
+    return words, names, kept, negations
+
+
+def _naming(said: str, found: list[Value]) -> list[Value]:
+    """Values that say which thing is meant: the 1042 of "order 1042 totals $30", not the $30."""
+
+    def labelled(value: Value) -> bool:
+        text, before = said[value.start : value.end], _WORD.findall(said[: value.start])[-1:]
+        if value.kind == "number" and re.fullmatch(r"20\d\d", text):
+            return True
+        if value.kind in ("id", "version") or (value.kind == "address" and value is not found[-1]):
+            return not before or before[0].lower() not in ("is", "are", "be")
+        label = before[0] if before and said[: value.start].rstrip(" #<")[-1:].isalpha() else ""
+        after = said[value.end :].split()[:1]
+        counted = bool(after) and after[0].endswith("s") and not label[:1].isupper() and label.endswith("s")
+        return value.kind == "number" and not text[0].isalpha() and bool(stem(label)) and not counted
+
+    named = [value for value in found if labelled(value)]
+    if named and len(named) == len(found):
+        # Something must be said of the thing: "aisle 9 was swept" names an aisle, "it is in room 9" gives a room.
+        is_subject = re.match(r"(?:['’]s)? (?:is|are|was|were|has|have|had|will|must|can)\b", said[named[-1].end :])
+        if not is_subject and not _FORBIDS.search(said):
+            named.pop()
+    return named
+
+
+def _record(record: Record, key: str) -> tuple[tuple[tuple[str, frozenset[str]], ...], frozenset[str]]:
+    identity, around, depth = [], set[str](), 0
+    level: Record | None = record
+    while level and depth < 4:
+        around |= subject_words(level.name)
+        for place, (name, value) in enumerate(level.fields[:_NEIGHBOURS]):
+            if level is not record or name != key:
+                words = subject_words(value)
+                around |= words | subject_words(name)
+                first = place == 0 and value.lower() not in _SWITCH and not _NO_IDENTITY.search(name)
+                if words and (
+                    _ID_KEY.search(name) or (first and not re.fullmatch(r"-?\d\d?|[\d:TZ+-]*[.:-][\d:.TZ+-]*", value))
+                ):
+                    identity.append((name.lower(), words))
+        if level.name and level.parent and not level.parent.fields and not identity and depth == 0:
+            identity.append(("", subject_words(level.name)))
+        level, depth = level.parent, depth + 1
+    if (
+        not identity
+        and len(record.fields) > 1
+        and (own := record.fields[0])[0] == key
+        and own[1].lower() not in _SWITCH
+    ):
+        if _ID_KEY.search(key) or (re.search(r"[A-Z]", own[1]) and not _NO_IDENTITY.search(key)):
+            identity.append((key.lower(), subject_words(own[1])))
+    return tuple(identity), frozenset(around)

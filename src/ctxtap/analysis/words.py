@@ -6,7 +6,7 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, chain, islice
 
 from ctxtap.context.model import Block, Passage
 from ctxtap.context.render import unescape
@@ -23,28 +23,48 @@ _WORD = re.compile(
 )
 _ESCAPE = re.compile(
     r"\\{1,8}u[dD][89abAB][0-9a-fA-F]{2}\\{1,8}u[dD][c-fC-F][0-9a-fA-F]{2}|\\{1,8}u[0-9a-fA-F]{4}"
-    r'|\\\\(?!\\{0,8}["nrt])|\\{1,8}["/nrt]'
+    r'|\\\\(?!\\{0,8}["nrt])|\\{1,8}["\'/nrt]|&#?\w{2,8};|[\u00ad\u200b\u2060]'
 )
+_MAY_ESCAPE = re.compile(r"[\\&\u00ad\u200b\u2060]")
 _THOUSANDS = re.compile(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 _CONTRACTED = {"n't": "not", "n’t": "not", "ca": "can", "wo": "will"}
-_MARKUP = re.compile(r"\]\([^()\s]{1,500}\)|</?(?:a|b|i|u|p|br|em|strong|code|span|li)\b[^<>]{0,300}>|&#?\w{2,8};")
-_DRESSING = re.compile(r"(?m)^[ \t]*>(?=[ >\n])|\x1b\[[0-9;]*m")  # Markdown quote marks and colour codes
+_MARKUP = re.compile(
+    r"\]\([^()\s]{1,500}\)|</?(?:a|b|i|u|p|br|em|strong|code|span|li|ul|ol|div|td|tr|h\d)\b[^<>]{0,300}>"
+)
+# What stands at the start of a line and is no part of its text: line numbers, quote and comment marks, list markers.
+_DRESSING = re.compile(
+    r"(?m)^(?:[ \t]*+(?:\d{1,6}(?:\t|→|: |:$| ?\| )|L\d+: |>+(?=[ \n])|[+%](?= )|\d{1,3}[.)](?= )|[•◦▪]))++|\x1b\[[0-9;]*m"
+)
+_CHUNK = re.compile(r"\S+")
+
+
+class _Chunks(dict[str, tuple[str, ...]]):
+    """The words of each run of characters between spaces. Most runs come again and again."""
+
+    def __missing__(self, chunk: str) -> tuple[str, ...]:
+        if len(self) > 500_000:
+            self.clear()
+        found = (chunk.lower(),) if chunk.isascii() and chunk.isalpha() and "annot" not in chunk.lower() else None
+        return self.setdefault(chunk, found or tuple(map(_folded, _WORD.findall(chunk))))
+
+
+_words_of = _Chunks().__getitem__
 
 
 def words(text: str) -> list[str]:
-    return [_folded(word) for word in _WORD.findall(_undressed(text))]
+    return list(chain.from_iterable(map(_words_of, _undressed(text).split())))
 
 
 def spellings(text: str) -> list[list[str]]:
     """The words of a text as it stands and, if it differs, with its JSON escapes read."""
     found = [words(text)]
-    if "\\" in text and (other := words(Unescaped(text).text)) != found[0]:
+    if (other := words(Unescaped(text).text)) != found[0]:
         found.append(other)
     return found
 
 
 def _undressed(text: str) -> str:
-    return _DRESSING.sub(lambda match: " " * len(match[0]), text) if ">" in text or "\x1b" in text else text
+    return _DRESSING.sub(lambda match: " " * len(match[0]), text)
 
 
 @lru_cache(maxsize=65536)
@@ -54,24 +74,31 @@ def _folded(word: str) -> str:
 
 
 def without_markup(text: str) -> str:
-    """Link targets, inline tags and entities blanked out, so that every offset stays."""
-    return _MARKUP.sub(lambda match: (html.unescape(match[0]) if match[0][0] == "&" else "").ljust(len(match[0])), text)
+    """Link targets and HTML tags blanked out, so that every offset stays."""
+    return _MARKUP.sub(lambda match: " " * len(match[0]), text)
+
+
+@lru_cache(maxsize=4096)
+def _unescaped(escape: str) -> str:
+    if escape[0] != "\\":
+        return html.unescape(escape) if escape[0] == "&" else ""
+    return escape[-1] if escape[-1] in "\\'" else unescape(re.sub(r"\\+", r"\\", escape))
 
 
 class Unescaped:
-    """A text with its JSON escapes read, however deeply nested, and the way back to its own offsets."""
+    """A text with its JSON and HTML escapes read, however deeply nested, and the way back to its own offsets."""
 
     def __init__(self, original: str) -> None:
         self._ends: list[int] = []
         self._shifts = [0]
 
         def read(match: re.Match[str]) -> str:
-            plain = "\\" if match[0] == "\\\\" else unescape(re.sub(r"\\+", r"\\", match[0]))
+            plain = _unescaped(match[0])
             self._shifts.append(self._shifts[-1] + len(match[0]) - len(plain))
             self._ends.append(match.end() - self._shifts[-1])
             return plain
 
-        self.text = _ESCAPE.sub(read, original) if "\\" in original else original
+        self.text = _ESCAPE.sub(read, original) if _MAY_ESCAPE.search(original) else original
 
     def offset(self, at: int) -> int:
         return at + self._shifts[bisect_right(self._ends, at)]
@@ -83,8 +110,9 @@ class Wording:
     def __init__(self, passages: Sequence[Passage], loose: bool = False) -> None:
         self.passages = passages
         self._plain = [Unescaped(without_markup(passage.text) if loose else passage.text) for passage in passages]
+        self._spans: dict[int, tuple[str, list[int], list[int]]] = {}
         each = [words(plain.text) for plain in self._plain]
-        self.words = [word for found in each for word in found]
+        self.words = list(chain.from_iterable(each))
         self.starts = [0, *accumulate(map(len, each))]
         """The index of each passage's first word, and the total."""
 
@@ -108,11 +136,22 @@ class Wording:
         found = []
         for number in range(self.owner(first), self.owner(end - 1) + 1):
             passage, plain, base = self.passages[number], self._plain[number], self.starts[number]
-            spans = [word.span() for word in _WORD.finditer(_undressed(plain.text))][max(first - base, 0) : end - base]
-            if spans:
-                start, stop = (passage.start + plain.offset(at) for at in (spans[0][0], spans[-1][1]))
-                found.append(Passage(passage.block, start, stop))
+            low, high = max(first, base) - base, min(end, self.starts[number + 1]) - base
+            if low < high:
+                start, stop = self._span(number, low)[0], self._span(number, high - 1)[1]
+                found.append(
+                    Passage(passage.block, passage.start + plain.offset(start), passage.start + plain.offset(stop))
+                )
         return found
+
+    def _span(self, number: int, index: int) -> tuple[int, int]:
+        if number not in self._spans:
+            text = _undressed(self._plain[number].text)
+            counts = [0, *accumulate(map(len, map(_words_of, text.split())))]
+            self._spans[number] = text, counts, list(map(re.Match.start, _CHUNK.finditer(text)))
+        text, counts, starts = self._spans[number]
+        chunk = bisect_right(counts, index) - 1
+        return next(islice(_WORD.finditer(text, starts[chunk]), index - counts[chunk], None)).span()
 
 
 def contents(blocks: Sequence[Block]) -> Wording:

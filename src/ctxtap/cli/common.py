@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from ctxtap.context.text import printable
+from ctxtap.errors import CtxtapError
 
 if TYPE_CHECKING:
     from ctxtap.store.capture import Capture
@@ -52,6 +54,30 @@ def say_json(result: object) -> None:
     click.echo(as_json(result))
 
 
+def answer(result: object, text: Callable[[Any], Iterable[str]], as_json: bool) -> None:
+    if as_json:
+        say_json(result)
+    else:
+        say(text(result))
+
+
+def _complete_ref(context: click.Context, _parameter: click.Parameter, typed: str) -> list[CompletionItem]:
+    from ctxtap import settings
+
+    if typed.startswith((".", "/", "~")) or "/" in typed:
+        return [CompletionItem(typed, type="file")]
+    try:
+        index = open_store(context.params.get("dumps") or settings.dumps_dir()).index
+        found = index.select("WHERE substr(id, 1, ?) = ? ORDER BY arrived DESC LIMIT 30", len(typed), typed)
+    except CtxtapError:
+        found = []
+    return [CompletionItem("last")] * "last".startswith(typed) + [CompletionItem(e.id, help=e.question) for e in found]
+
+
+def ref_argument(name: str = "ref", **settings: Any) -> Decorator:
+    return click.argument(name, shell_complete=_complete_ref, **settings)
+
+
 def note(*lines: str) -> None:
     click.echo(printable("\n".join(lines)), err=True)
 
@@ -59,24 +85,20 @@ def note(*lines: str) -> None:
 def open_store(dumps: Path) -> "Store":
     from ctxtap.store.store import Store
 
-    return Store(dumps)
+    return Store(dumps, note)
 
 
 def text_or_file(value: str) -> str:
     """`@FILE` stands for the file's text. `@@` starts a text with a real `@`."""
-    from ctxtap.store.bare import read_file
+    from ctxtap.store.bare import read_text
 
     if value.startswith("@") and not value.startswith("@@"):
-        data = read_file(Path(value[1:]).expanduser())
-        try:
-            return data.decode().strip()
-        except UnicodeDecodeError:  # as Notepad used to save it
-            return data.decode("cp1252", errors="replace").strip()
+        return read_text(Path(value[1:]).expanduser()).strip()
     return value.removeprefix("@")
 
 
-def whole(store: "Store", ref: str) -> "Capture":
+def whole(store: "Store", ref: str, rough: bool = False) -> "Capture":
     """The capture with any history that the server held for it."""
     from ctxtap.store.joining import joined
 
-    return joined(store, store.resolve(ref))
+    return joined(store, store.resolve(ref, rough))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ctxtap.cli.common import open_store, options, text_or_file, whole
+from ctxtap.cli.common import open_store, options, ref_argument, text_or_file, whole
 from ctxtap.cli.paying import Terminal, command_line, keep, make_setup, replay_options, report
 from ctxtap.context.text import printable
 
@@ -26,15 +26,15 @@ _samples_option = click.option(
 
 
 @click.command()
-@click.argument("ref")
-@click.option("--material", required=True, metavar="TEXT", help="The instruction or fact that was ignored, or @FILE.")
+@ref_argument()
+@click.option("--material", metavar="TEXT", help="The instruction or fact that was ignored, or @FILE.")
 @click.option("--other", multiple=True, metavar="TEXT", help="A passage that you think competes with it.")
 @click.option("--instruction", metavar="TEXT", help="What tells the model to use the material; kept when isolating.")
 @_samples_option
 @replay_options
 def diagnose(
     ref: str,
-    material: str,
+    material: str | None,
     other: tuple[str, ...],
     instruction: str | None,
     samples: int | None,
@@ -43,17 +43,32 @@ def diagnose(
     """Ask why the model ignored something.
 
     Is it absent, contradicted, badly placed or drowned, or is it the prompt? With no check this is offline and
-    free. With one, it replays variants to test each answer.
+    free. With one, it replays variants to test each answer. With no material, it reviews the whole capture.
 
     \b
+      ctxtap diagnose last
       ctxtap diagnose last --material "Returns are accepted for 60 days."
       ctxtap diagnose last --material "Returns are accepted for 60 days." --expect 60
     """
-    from ctxtap.experiments.diagnose import Complaint, diagnose
-    from ctxtap.views.experiments import diagnosis
+    from ctxtap.experiments.diagnose import Complaint, diagnose, overview
+    from ctxtap.views import experiments as views
 
     store, setup = open_store(given["dumps"]), make_setup(given)
-    capture = whole(store, ref)
+    capture = whole(store, ref, rough=material is not None and not setup.checks)
+    if material is None:
+        if setup.checks or other or instruction:
+            raise click.UsageError(
+                "Replays test what became of some material. Name it with --material, or use `bisect`."
+            )
+        found = overview(store, capture)
+        why = "To ask about one instruction or fact, put it in place of TEXT:"
+        report(
+            found,
+            views.overview(found),
+            given,
+            [(why, command_line(["diagnose", _name(ref, capture.id), "--material", "TEXT"], given))],
+        )
+        return
     others = [text_or_file(text) for text in other]
     complaint = Complaint(text_or_file(material), others, instruction and text_or_file(instruction), samples)
     result = diagnose(store, capture, complaint, setup, Terminal(given))
@@ -70,7 +85,7 @@ def diagnose(
         following.append((why, command_line([*words, "--expect", "TEXT"], given)))
     elif result.verdict == "interference":
         following.append(("To find what interferes:", command_line(["bisect", name], given)))
-    report(result, diagnosis(result), given, following)
+    report(result, views.diagnosis(result), given, following)
 
 
 def _name(ref: str, capture_id: str) -> str:
@@ -98,7 +113,7 @@ def _scope(given: dict[str, Any]) -> "Scope":
 
 
 @click.command()
-@click.argument("ref")
+@ref_argument()
 @_samples_option
 @_scope_options
 @replay_options
@@ -119,7 +134,7 @@ def ablate(ref: str, samples: int | None, **given: Any) -> None:
 
 
 @click.command()
-@click.argument("ref")
+@ref_argument()
 @click.option("--good", metavar="REF", help="Search the differences from this request, which passes.")
 @_scope_options
 @click.option("--controls", is_flag=True, help="Then measure how much order, position and length matter.")

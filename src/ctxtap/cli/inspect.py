@@ -1,6 +1,8 @@
 """Commands that read the store. They are free and offline."""
 
 import sys
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,57 +13,82 @@ from ctxtap.cli.common import (
     json_option,
     note,
     open_store,
-    options,
+    ref_argument,
     say,
     say_json,
     whole,
     window_option,
 )
+from ctxtap.cli.selecting import check_options, checks_of, selected, selection_of, selection_options
+from ctxtap.errors import InputError
 
 if TYPE_CHECKING:
-    from ctxtap.store.index import Entry
+    from ctxtap.replay.checks import Checks
+    from ctxtap.store.entries import Entry
     from ctxtap.store.store import Store
 
-_selection_options = options(
-    click.option("--model", metavar="TEXT", help="Only models with this in their name."),
-    click.option("--format", metavar="NAME", help="Only this wire format."),
-    click.option("--conversation", metavar="ID", help="Only this conversation."),
-    click.option("--state", type=click.Choice(["pending", "complete", "cut", "failed"]), help="Only this state."),
-    click.option("--tag", metavar="TAG", help="Only calls sent with this X-Ctxtap-Tag."),
-    click.option("--last", type=click.IntRange(1), metavar="N", help="Only the latest N."),
-)
-
-
-def _entries(store: "Store", selection: dict[str, Any]) -> "list[Entry]":
-    from ctxtap.store.store import Selection
-
-    entries = store.entries(Selection(**selection))
-    for problem in store.index.skipped:
-        note(f"Skipped: {problem}")
-    if not entries and any(selection.values()):
-        note(f"No capture in {store.root} matches those filters.")
-    elif not entries:
-        note(f"There are no captures in {store.root}. Record some with `ctxtap proxy`, or try `ctxtap demo`.")
-    return entries
+_SCREENFULS = 200
 
 
 @click.command()
-@_selection_options
+@click.option(
+    "--failing", is_flag=True, help="Only replies that fail the checks; with none, calls that were cut or failed."
+)
+@check_options
+@selection_options
 @dumps_option
 @json_option
-def ls(dumps: Path, as_json: bool, **selection: Any) -> None:
-    """List captures, oldest first."""
-    entries = _entries(open_store(dumps), selection)
-    if as_json:
-        say_json(entries)
-    elif entries:
-        from ctxtap.views.captures import listing
+def ls(failing: bool, dumps: Path, as_json: bool, **given: Any) -> None:
+    """List captures, oldest first.
 
-        say(listing(entries))
+    Checks are tried on the stored replies, for free. A terminal gets the latest 200 unless you give --last.
+
+    \b
+      ctxtap ls --failing --when refund --expect-tool escalate
+    """
+    from ctxtap.store.entries import Entry
+    from ctxtap.views.captures import listing
+    from ctxtap.views.data import json_rows
+
+    store, checks, outcomes = open_store(dumps), checks_of(given), list[str]()
+    if given["when"] and not checks:
+        raise click.UsageError("--when only says which replies count. Add a check, such as --expect TEXT.")
+    if sys.stdout.isatty() and not (as_json or failing or checks or given["last"]):
+        given["last"] = _SCREENFULS
+        if (more := store.index.count(replace(selection_of(given), last=None)) - _SCREENFULS) > 0:
+            note(f"{more:,} earlier captures are left out. Use --last N, or a pipe.")
+    entries = selected(store, given)
+    if checks:
+        outcomes = _outcomes(store, entries, checks)
+        note(", ".join(f"{count:,} {outcome}" for outcome, count in Counter(outcomes).most_common()))
+        if failing:
+            entries = [entry for entry, outcome in zip(entries, outcomes, strict=True) if outcome == "fail"]
+            outcomes = ["fail"] * len(entries)
+    elif failing:
+        entries = [entry for entry in entries if entry.state in ("cut", "failed")]
+    if as_json:
+        rows = ((*entry, outcome) for entry, outcome in zip(entries, outcomes, strict=True)) if checks else entries
+        sys.stdout.writelines(json_rows([*Entry._fields, *["outcome"] * bool(checks)], rows))
+        click.echo()
+    elif entries:
+        click.echo("\n".join(listing(entries, outcomes)))  # the index holds only printable text
+
+
+def _outcomes(store: "Store", entries: "list[Entry]", checks: "Checks") -> list[str]:
+    """A call that did not complete is an error, never a pass or a fail."""
+    from ctxtap.replay.checks import BrokenCheckError
+
+    found: dict[str, str] = {}
+    for entry in store.in_storage_order(entry for entry in entries if entry.state == "complete"):
+        try:
+            found[entry.folder] = checks.outcome(store.open(entry).reply) if entry.format != "unknown" else "error"
+        except BrokenCheckError as error:
+            raise InputError(f"On {entry.id}, {error}. It must exit 0 to pass and 1 to fail.") from None
+    return [found.get(entry.folder, "no-reply" if entry.state == "pending" else "error") for entry in entries]
 
 
 @click.command()
-@click.argument("ref")
+@ref_argument()
 @click.option("--text", is_flag=True, help="The whole context, as in context.txt.")
 @click.option("--raw", is_flag=True, help="The exact request body.")
 @click.option("--units", is_flag=True, help="The instructions that an experiment can remove, with their ids.")
@@ -70,12 +97,14 @@ def ls(dumps: Path, as_json: bool, **selection: Any) -> None:
 @json_option
 def show(ref: str, text: bool, raw: bool, units: bool, window: int | None, dumps: Path, as_json: bool) -> None:
     """Show a capture's blocks, token counts and reply."""
+    from ctxtap.analysis.losses import with_losses
     from ctxtap.store.derive import set_window
     from ctxtap.views import captures
 
     if text + raw + units > 1:
         raise click.UsageError("Choose one of --text, --raw and --units.")
-    capture = open_store(dumps).resolve(ref) if raw else whole(open_store(dumps), ref)
+    store = open_store(dumps)
+    capture = store.resolve(ref) if raw else with_losses(store, whole(store, ref))
     if window:
         set_window(capture.meta, window)
     if raw and sys.stdout.isatty():
@@ -101,7 +130,7 @@ def show(ref: str, text: bool, raw: bool, units: bool, window: int | None, dumps
     default="request",
     help="Where to look.  [default: request]",
 )
-@_selection_options
+@selection_options
 @dumps_option
 @json_option
 def grep(text: str, ignore_case: bool, regex: bool, where: str, dumps: Path, as_json: bool, **selection: Any) -> None:
@@ -110,8 +139,7 @@ def grep(text: str, ignore_case: bool, regex: bool, where: str, dumps: Path, as_
     from ctxtap.views.captures import hit_table
 
     wanted, store = search.pattern(text, regex, ignore_case), open_store(dumps)
-    look = search.in_reply if where == "reply" else search.in_request
-    hits = [hit for entry in _entries(store, selection) for hit in look(store.open(entry), wanted)]
+    hits = search.search(store, selected(store, selection), wanted, None if regex else text, where == "reply")
     if as_json:
         say_json(hits)
     elif hits:

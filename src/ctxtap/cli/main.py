@@ -3,6 +3,9 @@
 import importlib
 import io
 import sys
+from collections.abc import Sequence
+from difflib import get_close_matches
+from itertools import takewhile
 from typing import Any
 
 import click
@@ -18,15 +21,59 @@ _COMMANDS = {
     "ls": "inspect",
     "show": "inspect",
     "grep": "inspect",
+    "trace": "analyses",
+    "diff": "analyses",
+    "cache": "analyses",
+    "stats": "analyses",
+    "check": "analyses",
     "diagnose": "experiments",
     "replay": "replay",
     "ablate": "experiments",
     "bisect": "experiments",
+    "regress": "versions",
+    "classify": "versions",
+    "history": "versions",
+    "ui": "sharing",
+    "report": "sharing",
+    "export": "sharing",
+    "pack": "upkeep",
+    "unpack": "upkeep",
+    "prune": "upkeep",
     "vocab": "capture",
+    "completion": "completion",
 }
 
 
+class Verdict(BaseException):
+    """The exit code of a `classify` that came to one. Nothing else may exit as if it had."""
+
+    def __init__(self, code: int) -> None:
+        self.code = code
+
+
 class _Commands(click.Group):
+    def main(self, args: Sequence[str] | None = None, *rest: Any, **settings: Any) -> Any:
+        """`git bisect run` reads any exit code from 1 to 127 as a verdict, so around `classify` our faults are 128."""
+        words = list(takewhile("--".__ne__, sys.argv[1:] if args is None else args))
+        name = next((word for word in words if word in _COMMANDS), None)
+        if name != "classify" and (name or not ("--policy" in words or get_close_matches("classify", words))):
+            return super().main(args, *rest, **settings)
+        try:
+            return super().main(args, *rest, **settings)
+        except Verdict as verdict:
+            sys.exit(verdict.code)
+        except SystemExit as leaving:
+            sys.exit(leaving.code if leaving.code in (0, 130) else 128)
+        except Exception:
+            import traceback
+
+            traceback.print_exc()
+            sys.exit(129)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["ctxtap.words"] = list(args)
+        return super().parse_args(ctx, args)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 

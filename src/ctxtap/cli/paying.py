@@ -1,27 +1,27 @@
 """What the commands that replay share: their options, asking before spending, progress and Ctrl-C."""
 
 import math
+import os
+import re
 import shlex
 import signal
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import fields
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 import click
 
-from ctxtap.cli.common import Decorator, dumps_option, json_option, note, options, say, say_json
+from ctxtap.cli.common import dumps_option, json_option, note, options, say, say_json
+from ctxtap.cli.selecting import check_options, checks_of, many
 from ctxtap.errors import InputError, OutsideError
 
 if TYPE_CHECKING:
     from ctxtap.experiments.setup import Estimate, Receipt, Setup, Stoppable
     from ctxtap.replay.budget import Spend
-
-
-def _many(flag: str, metavar: str, help: str) -> Decorator:
-    return click.option(flag, multiple=True, metavar=metavar, help=help)
 
 
 def _positive(_context: click.Context, _parameter: click.Parameter, value: float | None) -> float | None:
@@ -31,15 +31,8 @@ def _positive(_context: click.Context, _parameter: click.Parameter, value: float
 
 
 replay_options = options(
-    _many("--expect", "TEXT", "A good reply holds this text, in this case. Checks repeat, and combine with AND."),
-    _many("--reject", "TEXT", "A good reply does not hold this text."),
-    _many("--expect-regex", "REGEX", "A good reply matches."),
-    _many("--reject-regex", "REGEX", "A good reply does not match."),
-    _many("--expect-tool", "NAME", "A good reply calls this tool."),
-    _many("--reject-tool", "NAME", "A good reply does not call this tool."),
-    _many("--expect-json", "JMESPATH", "True of a good reply's JSON, or of a tool call's arguments."),
-    _many("--check", "CMD", "Gets the reply as JSON on stdin. Exit 0 passes, 1 fails, any other is an error."),
-    _many("--judge", "QUESTION", "A model answers yes of a good reply."),
+    check_options,
+    many("--judge", "QUESTION", "A model answers yes of a good reply."),
     click.option("--judge-model", metavar="NAME", help="The judge.  [default: the model under study]"),
     click.option(
         "--judge-repeats",
@@ -48,10 +41,9 @@ replay_options = options(
         metavar="N",
         help="The judge's votes on each reply.  [default: 3]",
     ),
-    _many("--when", "REGEX", "A reply that does not match never reached the decision, and is not counted."),
     click.option("--upstream", metavar="URL", help="Where to send replays.  [default: where the capture went]"),
     click.option("--key-env", metavar="NAME", help="The variable that holds the key for --upstream."),
-    _many("--header", "'NAME: VALUE'", "A header to add."),
+    many("--header", "'NAME: VALUE'", "A header to add."),
     click.option("--model", metavar="NAME", help="Replay on another model."),
     click.option(
         "--deterministic", is_flag=True, help="The same request gets the same result, so one run is a verdict."
@@ -91,11 +83,10 @@ replay_options = options(
 
 def make_setup(given: dict[str, Any]) -> "Setup":
     from ctxtap.experiments.setup import Setup
-    from ctxtap.replay.checks import Checks
     from ctxtap.replay.target import Destination
 
     return Setup(
-        checks=Checks(**{field.name: given[field.name] for field in fields(Checks)}),
+        checks=checks_of(given),
         destination=Destination(given["upstream"], given["key_env"], given["header"]),
         **{field.name: given[field.name] for field in fields(Setup) if field.name in given},
     )
@@ -113,6 +104,15 @@ def command_line(words: Iterable[str], given: dict[str, Any]) -> str:
         line += ["--header", f"{header.partition(':')[0]}: VALUE"]
     line += [f"--{name.replace('_', '-')}" for name in ("deterministic", "allow_side_effects") if given[name]]
     return shlex.join(line + ([] if given["dumps"] == Path("dumps") else ["--dumps", str(given["dumps"])]))
+
+
+def go_ahead(yes: bool) -> None:
+    try:
+        if not (yes or click.confirm("Go ahead?", err=True)):
+            raise InputError("Nothing was sent.")
+    except click.Abort:
+        note("")
+        raise InputError("Nothing was sent. To go ahead without being asked, add --yes.") from None
 
 
 class Terminal:
@@ -138,12 +138,7 @@ class Terminal:
         if estimate.missing_key:
             raise OutsideError(estimate.missing_key)
         note(*describe(estimate))
-        try:
-            if not (self._given["yes"] or click.confirm("Go ahead?", err=True)):
-                raise InputError("Nothing was sent.")
-        except click.Abort:
-            note("")
-            raise InputError("Nothing was sent. To go ahead without being asked, add --yes.") from None
+        go_ahead(self._given["yes"])
 
     def started(self, run: str, lab: "Stoppable") -> None:
         def stop(*_: object) -> None:
@@ -187,6 +182,23 @@ class Terminal:
         self._draw = draw
 
 
+def as_typed(capture: str | None = None) -> str:
+    """This command, fit to store: no header's value, no secret of the environment, and an id in place of `last`."""
+    from ctxtap.store.secrets import credentials, scrub_text
+
+    words = click.get_current_context().meta["ctxtap.words"]
+    moving = [word for word in words if re.fullmatch(r"last(?:~\d+)?", word)]
+    line = [
+        f"{word.partition(':')[0]}: VALUE"
+        if before == "--header" or word.startswith("--header=")
+        else capture
+        if capture and moving == [word] and before != "--resume"
+        else word
+        for before, word in pairwise(["", *words])
+    ]
+    return scrub_text(shlex.join(["ctxtap", *line]), credentials(os.environ.items()))
+
+
 class Result(Protocol):
     @property
     def receipt(self) -> "Receipt": ...
@@ -213,7 +225,7 @@ def report(
     from ctxtap.views.data import plain
 
     receipt = result.receipt
-    data = plain(result) | {"next": [command for _, command in following]}
+    data = plain(result) | {"next": [command for _, command in following], "command": as_typed(receipt.capture)}
     keep(result, "result.json", files.encode(data, indent=True))
     if given["as_json"]:
         say_json(data)

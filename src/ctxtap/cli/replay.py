@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ctxtap.cli.common import Decorator, open_store, text_or_file, whole
+from ctxtap.cli.common import Decorator, open_store, ref_argument, text_or_file, whole
 from ctxtap.cli.paying import Terminal, make_setup, replay_options, report
 
 
@@ -25,7 +25,7 @@ def _pair_option(flag: str, form: str, help: str, default: str | None = None) ->
 
 
 @click.command()
-@click.argument("refs", metavar="REF...", nargs=-1, required=True)
+@ref_argument("refs", metavar="REF...", nargs=-1, required=True)
 @click.option(
     "-n", "times", type=click.IntRange(1, 100_000), default=10, metavar="N", help="Samples an arm.  [default: 10]"
 )

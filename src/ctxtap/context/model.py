@@ -68,6 +68,9 @@ class Block:
     hash: str = ""
     prefix_hash: str = ""
 
+    def __hash__(self) -> int:
+        return hash((self.text, self.message, self.prefix_hash))  # a few fields are quicker, and tell enough
+
     @property
     def content(self) -> Span:
         return self.inner or (0, len(self.text))

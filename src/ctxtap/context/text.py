@@ -9,7 +9,7 @@ HEAD_LENGTH = 60
 
 def printable(text: str) -> str:
     """The text with whatever a terminal would obey turned into something it shows."""
-    return _UNSAFE.sub(_picture, text)
+    return text if len(text) < 1000 and text.isprintable() else _UNSAFE.sub(_picture, text)
 
 
 def _picture(match: re.Match[str]) -> str:

@@ -52,6 +52,7 @@ def estimate(text: str) -> int:
 
 
 ROUGH = Counter("estimate (no vocabulary)", estimate)
+UNCOUNTED = Counter("not counted", lambda _: 0)
 _counters: dict[str, Counter] = {}
 
 

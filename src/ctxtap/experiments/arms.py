@@ -3,15 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from ctxtap.context.model import Passage, Reply
 from ctxtap.context.units import Unit
 from ctxtap.experiments.differences import Change
-from ctxtap.replay.checks import Outcome
-from ctxtap.replay.sampler import Sample
+from ctxtap.replay.checks import Checks, Outcome
 from ctxtap.stats.rates import Count, Interval, drop_interval, interval
 from ctxtap.wire.edits import Edit
 from ctxtap.wire.jsontext import dumps
+
+if TYPE_CHECKING:  # it brings httpx, which an offline diagnosis must not wait for
+    from ctxtap.replay.sampler import Sample
 
 type Removable = Unit | Change
 
@@ -64,10 +67,12 @@ class Arm:
     units: Sequence[Passage | Change] = ()
     capture: int = 0
     """Which of the lab's captures it is a variant of."""
-    samples: list[Sample] = field(default_factory=list)
+    samples: list["Sample"] = field(default_factory=list)
+    checks: Checks | None = None
+    """Its own, in place of the run's."""
 
     @property
-    def judged(self) -> list[Sample]:
+    def judged(self) -> list["Sample"]:
         return [sample for sample in self.samples if sample.outcome != "error"]
 
     def tally(self, outcome: Outcome) -> int:

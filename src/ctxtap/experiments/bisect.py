@@ -43,7 +43,7 @@ class Bisection:
 def bisect(
     capture: Capture, scope: Scope, good: Capture | None, controls: bool, setup: Setup, operator: Operator
 ) -> Bisection:
-    lab = Lab([capture], setup, "bisect")
+    lab = Lab([capture], setup, "bisect", also=[good] if good else [])
     levels = between(lab.request, good.request, scope) if good else spaces(lab.request, scope, setup.checks)
     method: Method = Exact(lab) if setup.deterministic else Noisy(lab)
     hunt = _Hunt(lab, levels, method)

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ctxtap.analysis.overview import concerns
 from ctxtap.analysis.presence import occurrences
-from ctxtap.analysis.review import Certainty, Review, review
+from ctxtap.analysis.review import NAMES, Certainty, Question, Review, review, rival_reports
 from ctxtap.context.model import Notice, Passage
-from ctxtap.context.text import clip
+from ctxtap.context.text import clip, plural
 from ctxtap.errors import InputError
 from ctxtap.experiments.arms import UnitRef
 from ctxtap.experiments.setup import Operator, Receipt, Setup
-from ctxtap.experiments.verdicts import ABSENCE_FIXES, FIXES, IMITATION_FIX, SUMMARIES, Diagnosis, Verdict
+from ctxtap.experiments.verdicts import ABSENCE_FIXES, FIXES, IMITATION_FIX, SUMMARIES, Diagnosis, Overview, Verdict
 from ctxtap.store.capture import Capture
 from ctxtap.store.store import Store
 
@@ -48,7 +49,7 @@ def diagnose(store: Store, capture: Capture, complaint: Complaint, setup: Setup,
         fix=fix,
         presence=seen.presence.status,
         questions=list(seen.questions.values()),
-        rivals=[UnitRef.of(rival.passage) for rival in seen.rivals],
+        rivals=rival_reports(seen, capture.context),
         suspects=[UnitRef.of(passage) for passage in inquiry.suspects],
         fresh=inquiry.fresh,
         arms=[arm.result() for arm in inquiry.arms if arm.samples],
@@ -58,10 +59,24 @@ def diagnose(store: Store, capture: Capture, complaint: Complaint, setup: Setup,
     )
 
 
+def overview(store: Store, capture: Capture) -> Overview:
+    found, questions = concerns(store, capture), {name: Question(name) for name in NAMES}
+    if conflicts := [concern.message for concern in found if concern.code == "conflict"]:
+        questions["contradicted"].settle("yes", " ".join(conflicts), "observed")
+    summary = f"{plural(len(found), 'thing')} in this capture may matter. None is shown to cause a failure."
+    return Overview(
+        verdict="contradicted" if conflicts else "needs-replay",
+        summary=summary if found else "Nothing in this capture looks wrong.",
+        findings=found,
+        questions=list(questions.values()),
+        receipt=Receipt(capture.id, model=capture.meta["model"]),
+    )
+
+
 def _instruction(capture: Capture, text: str | None) -> Sequence[Passage]:
     if text is None:
         return ()
-    if places := occurrences(capture.request.context, text):
+    if places := occurrences(capture.context, text):
         return places[-1]
     raise InputError(f"--instruction {clip(text)!r} is not in the request. Diagnose it as the --material first.")
 
@@ -82,7 +97,7 @@ def _offline(capture: Capture, seen: Review, unused_checks: bool) -> Diagnosis:
         fix=_fix(verdict, seen),
         presence=seen.presence.status,
         questions=list(seen.questions.values()),
-        rivals=[UnitRef.of(rival.passage) for rival in seen.rivals],
+        rivals=rival_reports(seen, capture.context),
         suspects=[],
         fresh=None,
         arms=[],

@@ -29,9 +29,21 @@ _USUAL_OUTPUT, _UNSTATED_OUTPUT = 300, 4096
 
 
 class Lab:
-    def __init__(self, captures: Sequence[Capture], setup: Setup, command: str, edits: bool = True) -> None:
-        """Refuses what must not be sent. `edits` says whether any arm will change the context."""
-        if not setup.checks:
+    def __init__(
+        self,
+        captures: Sequence[Capture],
+        setup: Setup,
+        command: str,
+        edits: bool = True,
+        also: Sequence[Capture] = (),
+        suite: str | None = None,
+    ) -> None:
+        """Refuses what must not be sent.
+
+        `edits` says whether any arm will change the context. `also` are other captures that the run draws on.
+        `suite` is the digest of cases that bring their own checks.
+        """
+        if not setup.checks and not suite:
             raise InputError("Say what a good reply is, with a check such as --expect TEXT or --reject-tool NAME.")
         self._captures, self.setup = captures, setup
         self.capture, self.request = captures[0], captures[0].request
@@ -48,12 +60,13 @@ class Lab:
             raise InputError(f"The price of {self.model!r} is unknown, so --max-cost cannot hold. Use --max-calls.")
         question = {
             "command": command,
-            "captures": [capture.id for capture in captures],
+            "captures": [capture.id for capture in (*captures, *also)],
             "requests_sha256": [capture.meta["request_sha256"] for capture in captures],
             "url": self._target.url,
             "model": self.model,
             "checks": asdict(setup.checks),
             "deterministic": setup.deterministic,
+            **({"cases_sha256": suite} if suite else {}),
         }
         seed = random.randrange(2**31) if setup.seed is None else setup.seed
         self._journal = Journal(setup.dumps, question, seed, setup.resume)
@@ -125,7 +138,10 @@ class Lab:
     def sample(self, arms: Sequence[Arm], doing: str) -> list[Sample]:
         """One fresh sample for each entry, sent in random order and returned in the order given."""
         assert self._sampler, "sampling needs Lab.running"
-        trials = {arm: Trial(arm.label, self.body(arm.edits, arm.capture)) for arm in dict.fromkeys(arms)}
+        trials = {
+            arm: Trial(arm.label, self.body(arm.edits, arm.capture), arm.checks, self.setup.partial_credit)
+            for arm in dict.fromkeys(arms)
+        }
         order = self.random.sample(range(len(arms)), len(arms))
         samples: dict[int, Sample] = {}
 
@@ -245,13 +261,13 @@ class Lab:
         for row in self.capture.meta["warnings"]:
             if row["code"] in ("masked", "redacted", "rebuilt", "joined"):
                 self.warn(row["code"], row["message"])
-        if checks.only_reject:
+        if checks and checks.only_reject:
             self.warn(
                 "reject-only",
                 "These checks also pass when the model does nothing. Read the sample replies, or add --when REGEX"
                 " or an --expect.",
             )
-        if reply.state == "complete":
+        if checks and reply.state == "complete":
             try:
                 outcome = checks.outcome(reply)
             except BrokenCheckError as error:

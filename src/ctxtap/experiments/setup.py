@@ -26,6 +26,7 @@ class Setup:
     allow_side_effects: bool = False
     judge_model: str | None = None
     judge_repeats: int = 3
+    partial_credit: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ctxtap.analysis.overview import Concern
 from ctxtap.analysis.presence import Status
-from ctxtap.analysis.review import Certainty, Question
+from ctxtap.analysis.review import Certainty, Question, RivalReport
 from ctxtap.experiments.arms import ArmResult, Effect, UnitRef
 from ctxtap.experiments.setup import Receipt
 
@@ -64,11 +65,22 @@ class Diagnosis:
     fix: str | None
     presence: Status
     questions: list[Question]
-    rivals: list[UnitRef]
+    rivals: list[RivalReport]
     suspects: list[UnitRef]
     fresh: str | None
     """What the fresh conversation showed."""
     arms: list[ArmResult]
     effects: list[Effect]
     minimal_request: str | None
+    receipt: Receipt
+
+
+@dataclass(frozen=True)
+class Overview:
+    """A diagnosis with no material."""
+
+    verdict: Verdict
+    summary: str
+    findings: list[Concern]
+    questions: list[Question]
     receipt: Receipt

@@ -41,10 +41,16 @@ class _Call:
 class CaptureAddon:
     """`mode` names how the app was pointed here, where mitmproxy's own mode does not say it."""
 
-    def __init__(self, chosen: config.Config | None = None, mode: str | None = None) -> None:
+    def __init__(
+        self,
+        chosen: config.Config | None = None,
+        mode: str | None = None,
+        recording: str | None = None,
+        captures: bool = True,
+    ) -> None:
         self.recorder: Recorder | None = None
         self._config, self._mode = chosen or config.load(), mode
-        self._stopped = False
+        self._recording, self._captures, self._stopped = recording, captures, False
         self._open: dict[http.HTTPFlow, deque[_Call]] = {}  # a WebSocket can carry many
 
     def load(self, loader: Loader) -> None:
@@ -59,8 +65,9 @@ class CaptureAddon:
     def running(self) -> None:
         # With an eager connection, an upstream that is down fires no hook and the call would leave no trace.
         ctx.options.update(connection_strategy="lazy", tcp_timeout=max(ctx.options.tcp_timeout, _IDLE_SECONDS))
-        vocabulary.fetch_in_background()
-        self._recorder()
+        if self._captures:
+            vocabulary.fetch_in_background()
+            self._recorder()
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request = flow.request
@@ -77,7 +84,7 @@ class CaptureAddon:
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         assert flow.response
-        if flow.response.status_code != 101:
+        if flow.response.status_code != 101 and not flow.response.raw_content:  # playback's are whole already
             flow.response.stream = _copier(self._open[flow][0]) if flow in self._open else True
 
     def response(self, flow: http.HTTPFlow) -> None:
@@ -124,7 +131,7 @@ class CaptureAddon:
         wish = (own["capture"] or "").lower()
         if self._stopped:  # nothing may be forwarded that cannot be kept
             flow.kill()
-        elif wish != "never":
+        elif self._captures and wish != "never":
             arrival = Arrival(
                 body=body,
                 arrived_ns=time.time_ns(),
@@ -136,6 +143,7 @@ class CaptureAddon:
                 tag=own["tag"],
                 window=ctx.options.ctxtap_window or None,
                 always=wish == "always",
+                recording=self._recording,
             )
             self._open.setdefault(flow, deque()).append(_Call(self._recorder().begin(arrival)))
 

@@ -35,30 +35,39 @@ def run(command: Sequence[str], plan: ProxyPlan) -> tuple[int, Totals]:
     program = shutil.which(command[0])
     if program is None:
         raise InputError(f"There is no command {command[0]!r}. Put it after `--`, as you would type it.")
-    addresses, code = _addresses(), 0
-    fronted = list(dict.fromkeys(map(urls.origin, addresses.values())))
+    usual, code = addresses(), 0
     if plan.mode == "forward":
-        own = (url for name, url in addresses.items() if os.environ.get(name))
+        own = (url for name, url in usual.items() if os.environ.get(name))
         plan = replace(plan, config=replace(plan.config, hosts=(*plan.config.hosts, *own)))
 
     async def work(listeners: list[str]) -> None:
         nonlocal code
-        if plan.mode == "forward":
-            variables = _proxy_variables(listeners[0])
-        elif plan.upstreams:
-            variables = {name: listeners[0] + ("/v1" if name.startswith("OPENAI") else "") for name in addresses}
-        else:
-            local = dict(zip(fronted, listeners, strict=True))
-            variables = {name: local[urls.origin(url)] + urlsplit(url).path for name, url in addresses.items()}
-        if plan.mode != "forward":
-            variables |= _both_cases("NO_PROXY", f"{network.no_proxy()},{_LOOPBACK}".lstrip(","))
+        forward = plan.mode == "forward"
+        variables = (
+            _proxy_variables(listeners[0]) if forward else base_url_variables(usual, listeners, bool(plan.upstreams))
+        )
         code = await _wait_for([program, *command[1:]], os.environ | variables)
 
-    totals = serve(plan if plan.mode == "forward" or plan.upstreams else replace(plan, upstreams=fronted), work)
+    totals = serve(plan if plan.mode == "forward" or plan.upstreams else replace(plan, upstreams=fronted(usual)), work)
     return code, totals
 
 
-def _addresses() -> dict[str, str]:
+def fronted(usual: dict[str, str]) -> list[str]:
+    return list(dict.fromkeys(map(urls.origin, usual.values())))
+
+
+def base_url_variables(usual: dict[str, str], listeners: list[str], one_upstream: bool) -> dict[str, str]:
+    """`listeners` stand in front of the one upstream, or else of each of `fronted(usual)`."""
+    if one_upstream:
+        variables = {name: listeners[0] + ("/v1" if name.startswith("OPENAI") else "") for name in usual}
+    else:
+        local = dict(zip(fronted(usual), listeners, strict=True))
+        variables = {name: local[urls.origin(url)] + urlsplit(url).path for name, url in usual.items()}
+    return variables | _both_cases("NO_PROXY", f"{network.no_proxy()},{_LOOPBACK}".lstrip(","))
+
+
+def addresses() -> dict[str, str]:
+    """Where each base-URL variable points now."""
     found = {}
     for name, usual in _BASE_URLS.items():
         if url := os.environ.get(name) or usual:

@@ -4,8 +4,11 @@ import asyncio
 import errno
 import signal
 import socket
+import threading
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -37,6 +40,10 @@ class ProxyPlan:
     port: int = 0
     window: int | None = None
     mode: str | None = None
+    recording: str | None = None
+    addons: Sequence[object] = ()
+    """They see each flow before it is captured."""
+    captures: bool = True
 
 
 @dataclass
@@ -60,12 +67,31 @@ def serve(plan: ProxyPlan, work: Callable[[list[str]], Awaitable[None]]) -> Tota
     _check_port(plan.host, plan.port)
     if any(urls.is_loopback(url) and urlsplit(url).port == plan.port for url in plan.upstreams):
         raise InputError(f"The upstream is the proxy's own port, {plan.port}. Start the server, or change --port.")
-    files.prepare(plan.dumps)
-    addon, totals = CaptureAddon(plan.config, plan.mode), Totals()
+    if plan.captures:
+        files.prepare(plan.dumps)
+    addon, totals = CaptureAddon(plan.config, plan.mode, plan.recording, plan.captures), Totals()
     asyncio.run(_run(plan, addon, totals, work))
     if addon.recorder:
         totals.captured, totals.lost = addon.recorder.captured, addon.recorder.lost
     return totals
+
+
+@contextmanager
+def in_background(plan: ProxyPlan) -> Iterator[list[str]]:
+    """Serve from a thread while the block runs. It gets the URL of each listener."""
+    ready, stop = Future[list[str]](), threading.Event()
+
+    async def work(listeners: list[str]) -> None:
+        ready.set_result(listeners)
+        await asyncio.to_thread(stop.wait)
+
+    with ThreadPoolExecutor(1) as pool:
+        serving = pool.submit(serve, plan, work)
+        serving.add_done_callback(lambda done: None if ready.done() else ready.set_exception(done.exception()))
+        try:
+            yield ready.result()
+        finally:
+            stop.set()
 
 
 def on_signal(number: int, action: Callable[[], object]) -> None:
@@ -134,7 +160,7 @@ async def _run(
     if own and urls.is_loopback(own.url) and urlsplit(own.url).port == plan.port:
         own = None  # the variable is there for the app, and points at us
     plumbing = _Plumbing(own, totals)
-    proxy.addons.add(core.Core(), server, next_layer.NextLayer(), tlsconfig.TlsConfig(), addon, plumbing)
+    proxy.addons.add(core.Core(), server, next_layer.NextLayer(), tlsconfig.TlsConfig(), *plan.addons, addon, plumbing)
     modes = [f"reverse:{urls.origin(url)}" for url in plan.upstreams] or [f"upstream:{own.url}" if own else "regular"]
     proxy.options.update(
         mode=modes

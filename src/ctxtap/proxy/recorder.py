@@ -3,11 +3,13 @@
 import itertools
 import json
 import logging
+import os
 import pickle
 import queue
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +18,14 @@ from ctxtap.config import Config
 from ctxtap.store.intake import Arrival, Ending
 
 log = logging.getLogger("ctxtap")
-_QUEUE_BYTES = 512 * 2**20
+_QUEUE_BYTES, _BATCH_BYTES = 512 * 2**20, 8 * 2**20
+_GATHER_SECONDS = 0.02
+# glibc would hand each body's memory back to the system, and fault it in again for the next.
+_ALLOCATOR = {
+    "MALLOC_MMAP_THRESHOLD_": str(8 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_ARENA_MAX": "1",
+}
 
 
 class Recorder:
@@ -25,7 +34,7 @@ class Recorder:
     def __init__(self, root: Path, config: Config) -> None:
         self.captured: int = 0
         self.lost = 0
-        self._settings = root, config
+        self._settings, self._closed = (root, config), False
         self._numbers, self._room, self._lock = itertools.count(), _QUEUE_BYTES, threading.Lock()
         self._queue: queue.SimpleQueue[tuple[int, Arrival | Ending] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._feed, name="ctxtap-recorder", daemon=True)
@@ -58,7 +67,12 @@ class Recorder:
         """Returns whether the worker died with more to come."""
         command = [sys.executable, "-P", "-m", "ctxtap.proxy.worker"]
         pipe = subprocess.PIPE
-        worker = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True, pipesize=2**20)
+        # Not a session of its own: Linux would give it an equal share of the CPU, however nice it is.
+        group = None if sys.platform == "win32" else 0
+        environment = _ALLOCATOR | dict(os.environ)
+        worker = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, env=environment, process_group=group, pipesize=2**20
+        )
         assert worker.stdin
         listener = threading.Thread(target=self._listen, args=(worker,), daemon=True)
         listener.start()
@@ -67,12 +81,12 @@ class Recorder:
             with suppress(OSError):  # if it is dead already, the first call will tell
                 worker.stdin.write(greeting)
                 worker.stdin.flush()
-            while job := self._queue.get():
-                number, part = job
-                with self._lock:
-                    self._room += len(part.body)
-                worker.stdin.write(pickle.dumps((number, replace(part, body=b""), len(part.body))))
-                worker.stdin.write(part.body)
+            while not self._closed:
+                batch = self._next_batch()
+                parts = [part for pair in batch.values() for part in pair]
+                hollow = {number: [replace(part, body=b"") for part in pair] for number, pair in batch.items()}
+                worker.stdin.write(pickle.dumps((hollow, [len(part.body) for part in parts])))
+                worker.stdin.writelines(part.body for part in parts)
                 worker.stdin.flush()
         except OSError:
             died = True
@@ -81,6 +95,23 @@ class Recorder:
         listener.join()
         worker.wait()
         return died
+
+    def _next_batch(self) -> dict[int, list[Arrival | Ending]]:
+        """Waiting a moment keeps this thread off the GIL while the request is being forwarded."""
+        batch: dict[int, list[Arrival | Ending]] = {}
+        job, size = self._queue.get(), 0
+        if self._queue.empty():
+            time.sleep(_GATHER_SECONDS)
+        while job:
+            batch.setdefault(job[0], []).append(job[1])
+            size += len(job[1].body)
+            if self._queue.empty() or size > _BATCH_BYTES:
+                break
+            job = self._queue.get()
+        self._closed = job is None
+        with self._lock:
+            self._room += size
+        return batch
 
     def _listen(self, worker: "subprocess.Popen[bytes]") -> None:
         for line in worker.stdout or ():

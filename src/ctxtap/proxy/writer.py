@@ -1,23 +1,31 @@
 """Writing captures, in the recorder's process."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ctxtap.analysis.losses import note_losses
 from ctxtap.config import Config
 from ctxtap.context import catalog, tokens
 from ctxtap.context.text import clip, plural, printable
 from ctxtap.proxy.sampling import Sampling
 from ctxtap.store import seen
 from ctxtap.store.capture import Capture
+from ctxtap.store.conversations import Threads
 from ctxtap.store.intake import Arrival, Ending, admit_request, admit_response
 from ctxtap.store.meta import Meta
 from ctxtap.wire import codings, formats, urls
 
-_QUEUE_BYTES, _HELD_BYTES = 64 * 2**20, 8 * 2**20
+_QUEUE_BYTES, _HELD_BYTES = 64 * 2**20, 32 * 2**20
+# In a burst, this much work waits for a lull, to leave the CPU to the proxy. Each capture counts for its files too.
+_LULL_SECONDS, _PUT_OFF_BYTES, _FILES_BYTES = 0.04, 2 * 2**20, 4096
+
+type Parts = list[Arrival | Ending]
+"""A call's request, its ending, or both."""
 
 
 @dataclass(eq=False)
@@ -36,19 +44,22 @@ class Writer:
         self._root, self._config, self._tell = root, config, tell
         self._sampling = Sampling(config.sample)
         self._room, self._closing = _QUEUE_BYTES, False
-        self._bodies: deque[tuple[Ticket, Arrival | Ending]] = deque()
+        self._bodies: deque[tuple[Ticket, Parts]] = deque()
         self._underived: dict[Ticket, None] = {}
+        self._threads = Threads[tuple[Path, int, str]]()
         self._origins: set[str] = set()
+        self._lull, self._put_off = 0.0, 0
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._work)
         self._thread.start()
 
-    def put(self, ticket: Ticket, part: Arrival | Ending) -> None:
+    def put(self, ticket: Ticket, parts: Parts) -> None:
         """Waits while the queue is full, which leaves the overload for the proxy to count."""
         with self._changed:
             self._changed.wait_for(lambda: self._room > 0)
-            self._room -= len(part.body)
-            self._bodies.append((ticket, part))
+            self._room -= sum(len(part.body) for part in parts)
+            self._bodies.append((ticket, parts))
+            self._lull = time.monotonic() + _LULL_SECONDS
             self._changed.notify_all()
 
     def close(self) -> None:
@@ -67,8 +78,10 @@ class Writer:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._bodies or self._underived or self._closing)
+                if self._put_off < _PUT_OFF_BYTES:
+                    self._changed.wait_for(lambda: self._bodies or self._closing, self._lull - time.monotonic())
                 job = self._bodies.popleft() if self._bodies else None
-                self._room += len(job[1].body) if job else 0
+                self._room += sum(len(part.body) for part in job[1]) if job else 0
                 self._changed.notify_all()
             if job:
                 self._store(*job)
@@ -77,43 +90,45 @@ class Writer:
             else:
                 return
 
-    def _store(self, ticket: Ticket, part: Arrival | Ending) -> None:
+    def _store(self, ticket: Ticket, parts: Parts) -> None:
+        ending = parts[-1] if isinstance(parts[-1], Ending) else None
         try:
-            if isinstance(part, Arrival):
-                self._store_request(ticket, part)
-            else:
-                self._store_response(ticket, part)
+            if isinstance(parts[0], Arrival):
+                self._store_request(ticket, parts[0], ending)
+            elif ticket.capture and ending:
+                capture = ticket.capture
+                request = capture.body() if self._config.redact else b""
+                capture.add_response(admit_response(capture.meta, ending, ticket.secrets, self._config, request))
+            if ending and self._config.sample < 1:
+                coding = next((value for name, value in ending.headers if name.lower() == "content-encoding"), "")
+                self._sampling.answered(codings.decode(ending.body, coding).data, ticket.capture is not None)
         except Exception as error:
             reason = error.strerror if isinstance(error, OSError) else repr(error)
             self._tell("lost", f"cannot write to {self._root}: {reason}")
         else:
             if ticket.capture:
                 self._underived[ticket] = None
+                self._put_off += _FILES_BYTES + len(parts[0].body)
 
-    def _store_request(self, ticket: Ticket, arrival: Arrival) -> None:
+    def _store_request(self, ticket: Ticket, arrival: Arrival, ending: Ending | None) -> None:
         meta, body, ticket.secrets = admit_request(arrival, self._config)
         if formats.is_call(arrival.path or "", body) and self._sampling.keeps(arrival, body):
-            ticket.capture = Capture.create(self._root, meta, body)
+            response = admit_response(meta, ending, ticket.secrets, self._config, body) if ending else None
+            ticket.capture = Capture.create(self._root, meta, body, response)
             ticket.capture.hold(body if len(body) * (len(self._underived) + 1) < _HELD_BYTES else None)
             self._tell("captured", meta["id"])
             if (origin := urls.origin(arrival.url or "")) not in self._origins:
                 self._origins.add(origin)
                 seen.remember(origin)
 
-    def _store_response(self, ticket: Ticket, ending: Ending) -> None:
-        capture, config = ticket.capture, self._config
-        if config.sample < 1:
-            coding = next((value for name, value in ending.headers if name.lower() == "content-encoding"), "")
-            self._sampling.answered(codings.decode(ending.body, coding).data, capture is not None)
-        if capture:
-            request = capture.body() if config.redact else b""
-            capture.add_response(admit_response(capture.meta, ending, ticket.secrets, config, request))
-
     def _derive(self, ticket: Ticket) -> None:
         del self._underived[ticket]
+        self._put_off *= bool(self._underived)
         assert ticket.capture
         try:
             ticket.capture.derive()
+            if "reply" in ticket.capture.meta:
+                self._follow(ticket.capture)
             ticket.capture.hold(None)
             ticket.capture.save()
         except Exception as error:
@@ -121,6 +136,17 @@ class Writer:
         else:
             if "reply" in ticket.capture.meta:
                 self._tell("done", _summary(ticket.capture.meta))
+
+    def _follow(self, capture: Capture) -> None:
+        """Warn of what it lost since its conversation's last turn, which is read again only if the prefix differs."""
+        blocks = capture.meta["blocks"]
+        if last := self._threads.before(capture.meta):
+            folder, count, prefix = last
+            if count > len(blocks) or blocks[count - 1]["prefix_hash"] != prefix:
+                with suppress(Exception):  # it may have been packed or deleted, and a warning is not worth a capture
+                    note_losses(Capture.open(folder), capture)
+        if blocks and capture.folder:
+            self._threads.add(capture.meta, (capture.folder, len(blocks), blocks[-1]["prefix_hash"]))
 
 
 def _summary(meta: Meta) -> str:

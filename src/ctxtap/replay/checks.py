@@ -59,6 +59,14 @@ class Checks:
     def slow(self) -> bool:
         return bool(self.check or self.judge)
 
+    def __add__(self, other: "Checks") -> "Checks":
+        return Checks(**{name: (*given, *getattr(other, name)) for name, given in vars(self).items()})
+
+    def each(self) -> list["Checks"]:
+        """One for each check, with `when` in all."""
+        singles = ({name: (one,)} for name, given in vars(self).items() if name != "when" for one in given)
+        return [Checks(**single, when=self.when) for single in singles]
+
     def shows_answer(self, text: str) -> bool:
         """Whether a text of the request holds what a good reply must say."""
         return any(t in text for t in self.expect) or any(re.search(r, text) for r in self.expect_regex)

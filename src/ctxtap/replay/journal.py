@@ -62,6 +62,13 @@ class Journal:
         with self._lock, (self.folder / "calls.jsonl").open("ab") as file:
             file.write(line)
 
+    def append(self, name: str, row: Mapping[str, Any]) -> None:
+        try:
+            with (self.folder / name).open("ab") as file:
+                file.write(files.encode(row))
+        except OSError as error:
+            raise files.unwritable(self._root, error) from error
+
     def save(self, name: str, data: bytes) -> Path:
         try:
             files.write(self.folder / name, data)

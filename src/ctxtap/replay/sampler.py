@@ -22,6 +22,9 @@ _ERRORS_IN_A_ROW = 3
 class Trial:
     label: str
     body: bytes
+    checks: Checks | None = None
+    """Its own, in place of the run's."""
+    partial_credit: bool = False
 
     @cached_property
     def digest(self) -> str:
@@ -33,6 +36,8 @@ class Sample:
     outcome: Outcome
     reply: Reply
     problem: str | None = None
+    credit: float = 0
+    """The share of its checks that it passed. Without partial credit, all or none."""
 
 
 class Sampler:
@@ -122,7 +127,12 @@ class Sampler:
         if attempt.result != "answered":
             return Sample("error", attempt.reply, attempt.problem)
         try:
-            return Sample(self._checks.outcome(attempt.reply, partial(self._judge.says_yes, key)), attempt.reply)
+            checks, judge = trial.checks or self._checks, partial(self._judge.says_yes, key)
+            outcomes = [
+                one.outcome(attempt.reply, judge) for one in (checks.each() if trial.partial_credit else [checks])
+            ]
+            outcome = min(outcomes, key="pass".__eq__)
+            return Sample(outcome, attempt.reply, credit=outcomes.count("pass") / len(outcomes))
         except BrokenCheckError as error:
             return Sample("error", attempt.reply, str(error))
 
@@ -131,12 +141,13 @@ class Sampler:
         if self._vary_seed is not None:
             seed = hashlib.sha256(f"{self._vary_seed[1]}:{key}".encode()).digest()
             body = Document(body).patched([Put(self._vary_seed[0], int.from_bytes(seed[:4]) >> 1)])
-        return self._caller.call(key, body, trial.label, self._quick_outcome)
+        return self._caller.call(key, body, trial.label, partial(self._quick_outcome, trial.checks or self._checks))
 
-    def _quick_outcome(self, reply: Reply) -> str | None:
+    @staticmethod
+    def _quick_outcome(checks: Checks, reply: Reply) -> str | None:
         """A paid reply is journalled before any slow check starts on it."""
         try:
-            return None if self._checks.slow else self._checks.outcome(reply)
+            return None if checks.slow else checks.outcome(reply)
         except BrokenCheckError:
             return "error"
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from urllib.parse import quote, unquote
 
 from ctxtap.errors import InputError
+from ctxtap.replay import signing
 from ctxtap.store import secrets, seen
 from ctxtap.store.meta import Meta
 from ctxtap.wire import formats, urls
@@ -31,7 +32,8 @@ _PROVIDER_KEYS = {
     "https://ollama.com": ("OLLAMA_API_KEY",),
     "https://openrouter.ai": ("OPENROUTER_API_KEY",),
 }
-_KEY_HEADERS = ("api-key", "x-api-key", "x-goog-api-key", "authorization")
+_BEDROCK_KEYS = ("AWS_BEARER_TOKEN_BEDROCK",)
+KEY_HEADERS = ("api-key", "x-api-key", "x-goog-api-key", "authorization")
 _CARRIED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
 _HEADER = re.compile(r"([!#$%&'*+.^_`|~\w-]+):[ \t]*([\t -~]*)", re.ASCII)
 _PATH = re.compile(r"/[!-\"$-\[\]-~]*")
@@ -56,6 +58,7 @@ class Target:
     missing_key: str | None
     """Why no call can be made yet. A dry run needs no key."""
     notes: list[str]
+    signer: signing.Signer | None = None
 
 
 def resolve(meta: Meta, format: Format, wanted: Destination, model: str | None = None) -> Target:
@@ -70,10 +73,15 @@ def resolve(meta: Meta, format: Format, wanted: Destination, model: str | None =
     if kept := ",".join(beta for beta in betas if beta and not beta.startswith("oauth-")):
         headers["anthropic-beta"] = kept
 
-    names = (wanted.key_env,) if wanted.key_env else _provider_keys(origin)
-    if not wanted.key_env and extra.keys() & _KEY_HEADERS:
+    names = (wanted.key_env,) if wanted.key_env else provider_keys(origin)
+    if not wanted.key_env and extra.keys() & KEY_HEADERS:
         names = ()
     name = next((name for name in names if os.environ.get(name, "").strip()), None)
+    if wanted.key_env == signing.SECRET_VARIABLE or (names == _BEDROCK_KEYS and not name):
+        signer = signing.signer(origin, meta["url"] or "")
+        if isinstance(signer, str):
+            return Target(url, {}, [], None, f"{signer} Or use an API key in {_BEDROCK_KEYS[0]}.", [])
+        return Target(url, headers | extra, signer.secrets, "your AWS credentials", None, [], signer)
     key, notes = os.environ[name].strip() if name else "", []
     if name:
         if not re.fullmatch(r"[ -~]+", key):
@@ -107,9 +115,9 @@ def _with_model(url: str, format: Format, model: str | None) -> str:
     return url[:start] + quote(model, safe="@") + url[end:] if model else url
 
 
-def _provider_keys(origin: str) -> tuple[str, ...]:
+def provider_keys(origin: str) -> tuple[str, ...]:
     if re.fullmatch(r"https://bedrock-runtime\.[a-z]{2}(?:-gov)?-[a-z]+-\d\.amazonaws\.com", origin):
-        return ("AWS_BEARER_TOKEN_BEDROCK",)
+        return _BEDROCK_KEYS
     return _PROVIDER_KEYS.get(origin, ())
 
 
@@ -127,13 +135,13 @@ def _url(meta: Meta, format: Format, wanted: Destination, extra: dict[str, str])
     if wanted.key_env or not all(map(secrets.is_safe_header, extra)):
         flag = "--key-env" if wanted.key_env else "--header"
         raise InputError(f"{flag} needs --upstream, so that you say where it goes. This request is for {origin!r}.")
-    if not _provider_keys(origin) and not seen.is_seen(origin):
+    if not provider_keys(origin) and not seen.is_seen(origin):
         raise InputError(
             f"This capture was sent to {origin!r}, which your own proxy has never used. "
             "If you trust it, or have another server, name it with --upstream URL."
         )
     path = _path("/" + captured.partition("://")[2].partition("/")[2])
-    if _provider_keys(origin) and formats.format_of_path(path) is not format:
+    if provider_keys(origin) and formats.format_of_path(path) is not format:
         raise InputError(f"{path!r} is not where {origin} takes model calls. To send it anyway, give --upstream.")
     return origin + path
 
@@ -150,7 +158,7 @@ def _key_header(meta: Meta, format: Format, origin: str, variable: str) -> str:
         return "authorization"
     if origin.endswith(".azure.com") and format.key_header == "authorization":
         return "api-key"
-    used = (name for name in _KEY_HEADERS if name in meta["headers"] and not _provider_keys(origin))
+    used = (name for name in KEY_HEADERS if name in meta["headers"] and not provider_keys(origin))
     return next(used, format.key_header)
 
 
@@ -160,6 +168,6 @@ def _missing_key(meta: Meta, wanted: Destination, origin: str, names: tuple[str,
         return f"{named}, given as --key-env, is not set. Export it, and pass its name rather than its value."
     if names:
         return f"No key for {origin}. Set {names[0]}, or replay on another server with --upstream URL."
-    if not wanted.upstream and not urls.is_loopback(origin) and meta["headers"].keys() & _KEY_HEADERS:
+    if not wanted.upstream and not urls.is_loopback(origin) and meta["headers"].keys() & KEY_HEADERS:
         return f"The app sent {origin} a key, and keys are not stored. Add --upstream URL --key-env NAME."
     return None

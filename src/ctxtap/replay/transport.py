@@ -58,8 +58,10 @@ class Transport:
     def send(self, body: bytes) -> Attempt:
         received, response, error = bytearray(), None, None
         deadline = time.monotonic() + self._timeout
+        url, headers, signer = self._target.url, self._target.headers, self._target.signer
+        headers = signer.signed(url, headers, body) if signer else headers
         try:
-            with self._client.stream("POST", self._target.url, content=body, headers=self._target.headers) as response:
+            with self._client.stream("POST", url, content=body, headers=headers) as response:
                 for chunk in response.iter_raw():
                     received += chunk
                     if time.monotonic() > deadline or len(received) > settings.BODY_BYTES.value:

@@ -22,7 +22,17 @@ def read_file(path: Path) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
-def read_bare_body(path: Path) -> Capture:
+def read_text(path: Path) -> str:
+    """A text file with Unix line ends, however it was saved."""
+    data = read_file(path)
+    try:
+        text = data.decode()
+    except UnicodeDecodeError:  # as Notepad used to save it
+        text = data.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_bare_body(path: Path, rough: bool = False) -> Capture:
     """A capture that is in no store. Its id is the file's path."""
     body = read_file(path)
     try:
@@ -33,10 +43,16 @@ def read_bare_body(path: Path) -> Capture:
         raise InputError(f"{error} It should hold one request body, in UTF-8 or UTF-16.") from None
     if not formats.is_turn("", data):
         raise not_a_request(str(path), body)
-    meta, body, _ = admit_request(Arrival(body, time.time_ns(), "import"), replace(config.load(), redact=()))
+    return loose_capture(body, str(path), rough=rough)
+
+
+def loose_capture(
+    body: bytes, name: str, url: str | None = None, path: str | None = None, rough: bool = False
+) -> Capture:
+    meta, body, _ = admit_request(Arrival(body, time.time_ns(), "import", url, path), replace(config.load(), redact=()))
     capture = Capture(meta, body=body)
-    capture.derive()
-    meta["id"] = str(path)
+    capture.derive(rough)
+    meta["id"] = name
     return capture
 
 

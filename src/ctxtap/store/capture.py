@@ -2,16 +2,18 @@
 
 import shutil
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self, cast
 
-from ctxtap.context.model import Reply
+from ctxtap.context.model import Context, Reply
+from ctxtap.context.tokens import ROUGH, UNCOUNTED, Counter
 from ctxtap.errors import InputError
 from ctxtap.store import derive, files
 from ctxtap.store.meta import FORMAT_VERSION, Meta
 from ctxtap.wire import codings, formats
-from ctxtap.wire.jsontext import as_count, read_object
+from ctxtap.wire.jsontext import as_count, as_object, loads
 
 
 class Capture:
@@ -19,14 +21,15 @@ class Capture:
         self.meta, self.folder = meta, folder
         self._body = body
         self._texts: dict[str, str] = {}
+        self._packed: dict[str, bytes] | None = None
 
     @property
     def id(self) -> str:
         return self.meta["id"]
 
     @classmethod
-    def create(cls, root: Path, meta: Meta, body: bytes) -> Self:
-        """Store a request. Its folder appears with the body and the metadata both in it."""
+    def create(cls, root: Path, meta: Meta, body: bytes, response: bytes | None = None) -> Self:
+        """Store a request, and its response if that is here. The folder appears with all of them in it."""
         if not root.is_dir():
             files.prepare(root)
         day = root / meta["time"][:10]
@@ -35,6 +38,8 @@ class Capture:
         partial.mkdir(mode=0o700)
         try:
             (partial / "request.zst").write_bytes(codings.compress(body))
+            if response is not None:
+                (partial / "response.zst").write_bytes(codings.compress(response))
             (partial / "meta.json").write_bytes(files.encode(meta, indent=True))
             return cls(meta, partial.rename(day / meta["id"]))
         except OSError:
@@ -42,12 +47,14 @@ class Capture:
             raise
 
     @classmethod
-    def open(cls, folder: Path) -> Self:
-        """Read a capture, working out whatever its proxy has not yet derived."""
+    def open(cls, folder: Path, packed: dict[str, bytes] | None = None) -> Self:
+        """Read a capture, working out whatever its proxy has not yet derived. `packed` holds a pack's files."""
         try:
-            data = read_object((folder / "meta.json").read_bytes(), str(folder / "meta.json"))
+            data = as_object(loads(packed.get("meta.json", b"") if packed else (folder / "meta.json").read_bytes()))
         except OSError as error:
             raise InputError(f"{folder} is not a capture: cannot read meta.json ({error.strerror}).") from None
+        except ValueError as error:
+            raise InputError(f"{folder / 'meta.json'} is not valid JSON: {error}.") from None
         version = as_count(data.get("format_version"))
         if version is not None and version > FORMAT_VERSION:
             raise InputError(
@@ -56,9 +63,10 @@ class Capture:
             )
         if missing := Meta.__required_keys__ - data.keys():
             raise InputError(f"{folder} is not a capture: its meta.json has no {min(missing)!r}.")
-        capture = cls(cast(Meta, data | {"id": folder.resolve().name}), folder)
+        capture = cls(cast(Meta, data | {"id": folder.name.strip(".") or folder.resolve().name}), folder)
+        capture._packed = packed
         capture.derive()
-        if "context.txt" in capture._texts and not (folder / "context.txt").exists():
+        if "context.txt" in capture._texts and not packed and not (folder / "context.txt").exists():
             with suppress(OSError):  # its proxy was killed first, and plain grep needs the file
                 files.write(folder / "context.txt", capture.text("context.txt").encode())
         return capture
@@ -71,13 +79,13 @@ class Capture:
         self._write("response.zst", codings.compress(body))
         self._write("meta.json", files.encode(self.meta, indent=True))
 
-    def derive(self) -> None:
-        """Bring the derived part of the metadata, and the texts, up to date with the bodies."""
+    def derive(self, rough: bool = False) -> None:
+        """Bring the derived metadata and the texts up to date. `rough` loads no tokenizer and no window."""
         meta = self.meta
         replied = "response" in meta and "reply" not in meta
         response = self.response_body() if replied else b""
         if "blocks" not in meta or (replied and not formats.format_of_path(meta["path"] or "")):
-            self._texts["context.txt"] = derive.derive_request(meta, self.body(), response)
+            self._texts["context.txt"] = derive.derive_request(meta, self.body(), response, rough)
         if replied:
             self._texts["reply.txt"] = derive.derive_reply(meta, response)
 
@@ -97,6 +105,8 @@ class Capture:
         """`context.txt` or `reply.txt`, rendered again if it has gone missing."""
         if name in self._texts:
             return self._texts[name]
+        if self._packed and name in self._packed:
+            return self._packed[name].decode(errors="replace")
         if self.folder:
             with suppress(FileNotFoundError):
                 return (self.folder / name).read_bytes().decode(errors="replace")
@@ -104,15 +114,39 @@ class Capture:
             return derive.derive_request(self.meta, self.body(), self.response_body())
         return derive.derive_reply(self.meta, self.response_body()) if "response" in self.meta else ""
 
+    def block_texts(self) -> list[str]:
+        if self.is_parsed:
+            return [block.text for block in self.context.blocks]
+        return [self.text("context.txt")[slice(*row["span"])] for row in self.meta["blocks"]]
+
     @cached_property
     def request(self) -> formats.Request:
+        """For editing. It loads the tokenizer, which takes most of a second."""
+        return self._parse(None)
+
+    @cached_property
+    def parsed(self) -> formats.Request:
+        """For reading: its blocks have their stored counts, and any other text is estimated."""
+        found, rows = self._parse(UNCOUNTED), self.meta["blocks"]
+        if [block.hash for block in found.context.blocks] != [row["hash"] for row in rows]:
+            return self.request
+        blocks = tuple(replace(b, tokens=row["tokens"]) for b, row in zip(found.context.blocks, rows, strict=True))
+        context = replace(found.context, blocks=blocks, method=self.meta["tokens"]["method"])
+        return replace(found, context=context, counter=ROUGH)
+
+    @property
+    def context(self) -> Context:
+        return self.parsed.context
+
+    @property
+    def is_parsed(self) -> bool:
+        return self.meta["format"] != formats.UNKNOWN
+
+    def _parse(self, counter: Counter | None) -> formats.Request:
+        meta = self.meta
         try:
-            return formats.parse(
-                self.body(),
-                self.meta["path"] or "",
-                formats.FORMATS.get(self.meta["format"]),
-                split=self.meta.get("split", ()),
-            )
+            format = formats.FORMATS.get(meta["format"])
+            return formats.parse(self.body(), meta["path"] or "", format, None, meta.get("split", ()), counter)
         except InputError as error:
             raise InputError(f"{self.id}: {error} `ctxtap show --text` and `ctxtap grep` still work on it.") from None
 
@@ -122,6 +156,8 @@ class Capture:
 
     def _read(self, name: str) -> bytes:
         assert self.folder
+        if self._packed and name in self._packed:
+            return self._packed[name]
         try:
             decoded = codings.decode((self.folder / name).read_bytes(), "zstd")
         except OSError as error:

@@ -10,7 +10,9 @@ from ctxtap.context.memo import Memo
 from ctxtap.context.model import Block, Context, Reply
 from ctxtap.context.render import render_block, reply_text
 from ctxtap.context.text import clip, head, printable
+from ctxtap.context.tokens import ROUGH
 from ctxtap.errors import InputError, LimitError
+from ctxtap.store import conversations
 from ctxtap.store.meta import BlockRow, Meta, ReplyRow, Tokens, warn
 from ctxtap.wire import codings, formats, urls
 from ctxtap.wire.jsontext import Json, as_text, read_object
@@ -22,9 +24,9 @@ _TRUNCATED_SHARE, _TRUNCATED_TOKENS = 0.5, 200
 _rendered = Memo[tuple[str, BlockRow]]()
 
 
-def derive_request(meta: Meta, body: bytes, response: bytes = b"") -> str:
+def derive_request(meta: Meta, body: bytes, response: bytes = b"", rough: bool = False) -> str:
     """Add the block table to `meta`, and return the text of `context.txt`."""
-    context = _context(meta, body, response)
+    context = _context(meta, body, response, rough)
     sections, rows, at = [], [], 0
     for block in context.blocks:
         section, row = _rendered.get(block) or _rendered.put(
@@ -52,7 +54,8 @@ def derive_request(meta: Meta, body: bytes, response: bytes = b"") -> str:
     if context.hidden:
         warn(meta, "server-history", f"Part of the context is held on the server ({context.hidden}).")
     chosen = meta["window"] or Config(windows=meta.get("windows", {})).window(context.model)
-    set_window(meta, chosen or catalog.window(context.model, urls.origin(meta["url"] or "")))
+    set_window(meta, chosen or (None if rough else catalog.window(context.model, urls.origin(meta["url"] or ""))))
+    meta["marks"] = conversations.marks(context)
     return "".join(sections)
 
 
@@ -65,7 +68,11 @@ def derive_reply(meta: Meta, response: bytes) -> str:
     set_window(meta, tokens["window"])
     if reported and reported < min(tokens["text"] * _TRUNCATED_SHARE, tokens["text"] - _TRUNCATED_TOKENS):
         message = f"The server reported {reported:,} input tokens, but about {tokens['total']:,} were sent."
-        warn(meta, "server-truncated", f"{message} It probably cut the context to fit its window.")
+        warn(
+            meta,
+            "server-truncated",
+            f"{message} It probably cut the context to fit, or its chat template drops a part.",
+        )
     if reply.hit_token_limit:
         warn(meta, "reply-truncated", "The reply stopped at its token limit.")
     return printable(reply_text(reply))
@@ -119,14 +126,17 @@ def set_window(meta: Meta, window: int | None) -> None:
             )
 
 
-def _context(meta: Meta, body: bytes, response: bytes) -> Context:
+def _context(meta: Meta, body: bytes, response: bytes, rough: bool) -> Context:
     data: Json | None = None
     meta["warnings"] = [row for row in meta["warnings"] if row["code"] != "unparsed"]
     try:
         data = read_object(body)
         path = meta["path"] or ""
         meta["continues"] = as_text(data.get("previous_response_id")) or None
-        return formats.parse(body, path, formats.recognise(path, data, response), data, meta.get("split", ())).context
+        format, counter = formats.recognise(path, data, response), ROUGH if rough else None
+        request = formats.parse(body, path, format, data, meta.get("split", ()), counter)
+        meta["side_effects"] = request.format.side_effects(data)
+        return request.context
     except LimitError as error:
         warn(meta, "unparsed", str(error))
         return Context(formats.UNKNOWN, None, (), "not counted")

@@ -99,9 +99,8 @@ class Importer:
             warn(meta, "rebuilt", "The recorder parsed a body and wrote it again, so its bytes are not the original's.")
         files.prepare(self._store.root)
         try:
-            capture = Capture.create(self._store.root, meta, body)
-            if found.ending:
-                capture.add_response(admit_response(meta, found.ending, secrets, self._config, body))
+            response = admit_response(meta, found.ending, secrets, self._config, body) if found.ending else None
+            capture = Capture.create(self._store.root, meta, body, response)
             capture.derive()
             capture.save()
         except OSError as error:

@@ -1,222 +1,126 @@
-"""`index.sqlite`: a cache of the capture folders, kept by whoever reads the store.
+"""`index.sqlite`: a cache of the captures, kept by whoever reads the store.
 
 Proxies never touch it, so any number can share a store. If it is missing, damaged or cannot be written, it is
 built again from the folders.
 """
 
-import json
-import os
-import re
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, suppress
-from dataclasses import dataclass, fields
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from ctxtap.context.model import State
-from ctxtap.context.text import clip, printable
-from ctxtap.errors import InputError
-from ctxtap.store import conversations
-from ctxtap.store.capture import Capture
-
-_VERSION = 1
-_DAY = re.compile(r"\d{4}-\d\d-\d\d")
-_REQUEST_IDS = ("x-request-id", "request-id", "apim-request-id", "x-amzn-requestid", "x-ms-request-id")
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """A capture as a list shows it."""
-
-    id: str
-    time: str
-    format: str
-    model: str | None
-    state: State
-    conversation: str
-    tag: str | None
-    mode: str
-    status: int | None
-    tokens: int
-    question: str
-    reply: str
-    folder: str
-    """Relative to the store."""
-
-
-_COLUMNS = ", ".join(field.name for field in fields(Entry))
-_SCHEMA = f"""
-DROP TABLE IF EXISTS captures;
-DROP TABLE IF EXISTS links;
-CREATE TABLE captures ({_COLUMNS}, arrived, stamp, aliases, digest, declared, seeks, parent, PRIMARY KEY (folder));
-CREATE INDEX by_arrival ON captures (arrived);
-CREATE TABLE links (key, arrived, folder);
-CREATE INDEX by_key ON links (key, arrived);
-CREATE INDEX by_folder ON links (folder);
-PRAGMA user_version = {_VERSION};
-"""
+from ctxtap.context.text import printable
+from ctxtap.store import indexing
+from ctxtap.store.entries import Entry, Selection
+from ctxtap.store.indexing import COLUMNS
 
 
 class Index:
     """Up to date as of its creation. `skipped` says which folders could not be read, and why."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, tell: Callable[[str], None]) -> None:
+        self.root, self._tell = root, tell
         self.skipped: list[str] = []
-        file = root / "index.sqlite"
-        for target in (file, file) if any(self._days()) else ():
-            try:
-                self._open(target)
-                return
-            except sqlite3.OperationalError:  # locked or read-only: not ours to replace
-                break
-            except (sqlite3.DatabaseError, ValueError):
-                with suppress(OSError):
-                    file.unlink()
-        self._open(":memory:")
+        self._connect()
 
     def close(self) -> None:
         self._db.close()
 
-    def entries(self) -> list[Entry]:
-        return self._select("ORDER BY arrived, id")
+    def rows(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+        try:
+            return self._db.execute(query, values).fetchall()
+        except sqlite3.DatabaseError:  # damage in a part that opening did not read
+            self.close()
+            self._discard()
+            self._connect()
+            return self._db.execute(query, values).fetchall()
 
-    def since(self, time_ns: int) -> list[Entry]:
-        return self._select("WHERE arrived >= ? ORDER BY arrived, id", time_ns)
+    def tally(self, query: str, values: Sequence[object]) -> Iterator[tuple[str, int]]:
+        """The values of one column with their counts, in batches, so a value may come more than once."""
+        self.rows(f"{query} LIMIT 1", values)
+        cursor = self._db.execute(query, values)
+        while batch := cursor.fetchmany(10_000):
+            yield from ((value, count) for (value,), count in Counter(batch).items())
+
+    def select(self, clause: str, *values: object) -> list[Entry]:
+        return list(map(Entry._make, self.rows(f"SELECT {COLUMNS} FROM captures {clause}", values)))
+
+    def entries(self, selection: Selection) -> list[Entry]:
+        clause, values = selection.where()
+        return self.select(f"WHERE {clause} ORDER BY arrived, id", *values)
+
+    def latest_first(self, test: str, *values: object) -> Iterator[Entry]:
+        """Lazily, so that a first page costs little."""
+        self.select("ORDER BY arrived DESC LIMIT 1")
+        query = f"SELECT {COLUMNS} FROM captures WHERE {test} ORDER BY arrived DESC, id DESC"
+        return map(Entry._make, self._db.execute(query, values))
+
+    def count(self, selection: Selection) -> int:
+        clause, values = selection.where()
+        return int(self.rows(f"SELECT count(*) FROM captures WHERE {clause}", values)[0][0])
+
+    def conversation(self, name: str) -> list[Entry]:
+        return self.select("WHERE conversation = ? ORDER BY arrived, id", printable(name))
 
     def from_last(self, back: int) -> Entry | None:
-        return next(iter(self._select("ORDER BY arrived DESC, id DESC LIMIT 1 OFFSET ?", min(back, 2**62))), None)
+        return next(iter(self.select("ORDER BY arrived DESC, id DESC LIMIT 1 OFFSET ?", min(back, 2**62))), None)
+
+    def entry(self, capture_id: str) -> Entry | None:
+        return next(iter(self.select("WHERE id = ? LIMIT 1", printable(capture_id))), None)
 
     def matching(self, text: str) -> list[Entry]:
         """By a whole id, else by a provider's response or request id, else by part of an id."""
-        text = printable(text)
-        return (
-            self._select("WHERE id = ? LIMIT 1", text)
-            or self._select("WHERE instr(aliases, ?) ORDER BY arrived", f"\n{text}\n")
-            or self._select("WHERE instr(id, ?) ORDER BY arrived", text)
-        )
+        if entry := self.entry(text):
+            return [entry]
+        in_part = "WHERE number IN (SELECT number FROM captures INDEXED BY by_id WHERE instr(id, ?)) ORDER BY arrived"
+        return self._offering(f"@{text}") or self.select(in_part, printable(text))
 
     def imported(self, digest: str) -> Entry | None:
-        return next(iter(self._select("WHERE mode = 'import' AND digest = ?", digest)), None)
+        return next(iter(self._offering(f"#{digest}")), None)
 
     def answered_by(self, response_id: str) -> Entry | None:
-        return next(iter(self._select("WHERE instr(aliases, ?)", f"\n{printable(response_id)}\n")), None)
+        return next(iter(self._offering(f"@{response_id}")), None)
 
     def earlier(self, capture_id: str) -> Iterator[Entry]:
         """The requests that led up to a capture, latest first."""
-        while found := self._select("WHERE folder = (SELECT parent FROM captures WHERE id = ?)", capture_id):
+        clause = "WHERE number = (SELECT parent FROM captures WHERE id = ? ORDER BY arrived)"
+        while found := self.select(clause, printable(capture_id)):
             yield found[0]
             capture_id = found[0].id
 
-    def _select(self, clause: str, *values: object) -> list[Entry]:
-        return [Entry(*row) for row in self._db.execute(f"SELECT {_COLUMNS} FROM captures {clause}", values)]
+    def _offering(self, key: str) -> list[Entry]:
+        return self.select("WHERE number IN (SELECT number FROM links WHERE key = ?) ORDER BY arrived", printable(key))
+
+    def _connect(self) -> None:
+        for _ in range(2 if indexing.days(self.root) else 0):
+            try:
+                self._open(self.root / "index.sqlite")
+                return
+            except sqlite3.OperationalError:  # locked or read-only: not ours to replace
+                break
+            except (sqlite3.DatabaseError, ValueError):
+                self._discard()
+        self._open(":memory:")
+
+    def _discard(self) -> None:
+        with suppress(OSError):
+            (self.root / "index.sqlite").unlink()
 
     def _open(self, target: Path | str) -> None:
         self._db = sqlite3.connect(target, timeout=10)
-        self.skipped.clear()
         try:
-            if self._db.execute("PRAGMA user_version").fetchone()[0] != _VERSION:
+            self._db.execute("PRAGMA cache_size = -32000")
+            if self._db.execute("PRAGMA user_version").fetchone()[0] != indexing.VERSION:
                 if isinstance(target, Path):
                     with suppress(OSError):
                         target.chmod(0o600)
-                self._db.executescript(f"BEGIN IMMEDIATE; {_SCHEMA} COMMIT;")
+                self._db.executescript(f"BEGIN IMMEDIATE; {indexing.SCHEMA} COMMIT;")
+            catch_up = indexing.CatchUp(self.root, self._db, self._tell)
             with self._db:
-                self._catch_up()
+                catch_up.run()
+            self.skipped = catch_up.skipped
         except BaseException:
             self._db.close()
             raise
-
-    def _days(self) -> list[str]:
-        try:
-            return [day.name for day in self.root.iterdir() if _DAY.fullmatch(day.name) and day.is_dir()]
-        except FileNotFoundError:
-            return []
-        except OSError as error:
-            raise InputError(f"Cannot read the store {self.root}: {error.strerror}. Check --dumps.") from None
-
-    def _catch_up(self) -> None:
-        present = set()
-        for day in self._days():
-            with closing(os.scandir(self.root / day)) as listing:
-                present |= {f"{day}/{item.name}" for item in listing if item.name[0] != "." and item.is_dir()}
-        known = dict(self._db.execute("SELECT folder, stamp FROM captures").fetchall())
-        # Only a pending capture has a stamp: a finished one never changes.
-        changed = {name for name, stamp in known.items() if stamp and stamp != self._stamp(name)}
-        times = [self._forget(name) for name in changed | (known.keys() - present)]
-        times += [self._add(name) for name in sorted(present & changed | (present - known.keys()))]
-        if moved := [time for time in times if time is not None]:
-            self._link(min(moved))
-
-    def _stamp(self, folder: str) -> str:
-        try:
-            stat = (self.root / folder / "meta.json").stat()
-        except OSError:
-            return "gone"
-        return f"{stat.st_mtime_ns}:{stat.st_size}"
-
-    def _forget(self, folder: str) -> int | None:
-        row = self._db.execute("SELECT arrived FROM captures WHERE folder = ?", (folder,)).fetchone()
-        self._db.execute("DELETE FROM captures WHERE folder = ?", (folder,))
-        self._db.execute("DELETE FROM links WHERE folder = ?", (folder,))
-        return row[0] if row else None
-
-    def _add(self, folder: str) -> int | None:
-        stamp = self._stamp(folder)
-        try:
-            capture = Capture.open(self.root / folder)
-            row, offered = _row(capture, folder, stamp), conversations.offers(capture.meta)
-        except InputError as error:
-            self.skipped.append(str(error))
-            return None
-        except (KeyError, TypeError, AttributeError) as error:
-            self.skipped.append(f"{self.root / folder} has a damaged meta.json ({error!r}).")
-            return None
-        arrived = capture.meta["arrived_ns"]
-        safe = [printable(value) if isinstance(value, str) else value for value in row]
-        self._db.execute(f"INSERT OR REPLACE INTO captures VALUES ({', '.join('?' * len(row))})", safe)
-        self._db.executemany("INSERT INTO links VALUES (?, ?, ?)", [(key, arrived, folder) for key in offered])
-        return arrived
-
-    def _link(self, since: int) -> None:
-        """Give each capture from that time on its parent and its conversation, oldest first."""
-        later = "SELECT folder, id, arrived, declared, seeks FROM captures WHERE arrived >= ? ORDER BY arrived"
-        offered = """SELECT folder, conversation FROM links JOIN captures USING (folder)
-            WHERE key = ? AND links.arrived < ? AND conversation = coalesce(?, conversation)
-            ORDER BY links.arrived DESC LIMIT 1"""
-        for folder, capture_id, arrived, declared, seeks in self._db.execute(later, (since,)).fetchall():
-            hits = (self._db.execute(offered, (key, arrived, declared)).fetchone() for key in json.loads(seeks))
-            parent, conversation = next(filter(None, hits), (None, declared or capture_id))
-            update = "UPDATE captures SET parent = ?, conversation = ? WHERE folder = ?"
-            self._db.execute(update, (parent, conversation, folder))
-
-
-def _row(capture: Capture, folder: str, stamp: str) -> list[object]:
-    meta = capture.meta
-    reply, response = meta.get("reply"), meta.get("response")
-    calls = " ".join(f"→ {call['name']}()" for call in reply["tool_calls"]) if reply else ""
-    entry = Entry(
-        id=capture.id,
-        time=meta["time"],
-        format=meta["format"],
-        model=meta["model"],
-        state=meta["state"],
-        conversation=capture.id,
-        tag=meta["tag"],
-        mode=meta["mode"],
-        status=reply["status"] if reply else None,
-        tokens=meta["tokens"]["reported"] or meta["tokens"]["total"],
-        question=meta["question"],
-        reply=clip(reply["error"] or f"{reply['text']} {calls}", 200) if reply else "",
-        folder=folder,
-    )
-    aliases = [reply and reply["id"], *(response and response["headers"].get(name) for name in _REQUEST_IDS)]
-    return [
-        *(getattr(entry, field.name) for field in fields(Entry)),
-        meta["arrived_ns"],
-        stamp if meta["state"] == "pending" else None,
-        "".join(f"\n{alias}\n" for alias in aliases if alias),
-        meta.get("import_key"),
-        meta["conversation"],
-        json.dumps(conversations.seeks(meta)),
-        None,
-    ]

@@ -33,6 +33,8 @@ class Arrival:
     window: int | None = None
     always: bool = False
     """Keep it, whatever the sampling says."""
+    recording: str | None = None
+    """Shared by the calls of one `ctxtap run`."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,8 @@ def admit_request(arrival: Arrival, config: Config) -> tuple[Meta, bytes, list[s
         meta["request_sha256"] = hashlib.sha256(body).hexdigest()
         if body != whole:
             warn(meta, "redacted", "Text in the request was redacted, so a replay differs from what was sent.")
+    if arrival.recording:
+        meta["recording"] = arrival.recording
     if config.split:
         meta["split"] = list(config.split)
     if config.windows:

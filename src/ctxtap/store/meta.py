@@ -60,6 +60,14 @@ class Response(TypedDict):
     assembled: NotRequired[bool]
 
 
+class Marks(TypedDict):
+    """What ties a request to one whose blocks it does not share: the summary before it, or the agent that started it."""
+
+    opening: list[str]
+    summarised: bool
+    summarises: bool
+
+
 class Meta(TypedDict):
     format_version: int
     id: str
@@ -80,11 +88,14 @@ class Meta(TypedDict):
     split: NotRequired[list[str]]
     windows: NotRequired[dict[str, int]]
     import_key: NotRequired[str]
+    recording: NotRequired[str]
     # The rest is derived from the bodies, and is missing until that is done.
     format: NotRequired[str]
     model: NotRequired[str | None]
     question: NotRequired[str]
     continues: NotRequired[str | None]
+    side_effects: NotRequired[list[str]]
+    marks: NotRequired[Marks]
     blocks: NotRequired[list[BlockRow]]
     tokens: NotRequired[Tokens]
     reply: NotRequired[ReplyRow]

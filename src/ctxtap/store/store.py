@@ -1,64 +1,69 @@
 """A store as commands use it: list its captures, and find the one that a reference names."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
 from ctxtap.errors import InputError
+from ctxtap.store import packs
 from ctxtap.store.bare import read_bare_body
 from ctxtap.store.capture import Capture
-from ctxtap.store.index import Entry, Index
+from ctxtap.store.entries import Entry
+from ctxtap.store.index import Index
+from ctxtap.store.indexing import open_capture
 
 _LAST = re.compile(r"last(?:~(\d{1,18}))?")
 
 
-@dataclass(frozen=True)
-class Selection:
-    """Which captures to list. Texts match in part and in any case, except `state` and `tag`."""
-
-    model: str | None = None
-    format: str | None = None
-    conversation: str | None = None
-    state: str | None = None
-    tag: str | None = None
-    last: int | None = None
-
-    def admits(self, entry: Entry) -> bool:
-        parts = (
-            (self.model, entry.model),
-            (self.format, entry.format),
-            (self.conversation, entry.conversation),
-        )
-        return (
-            all(wanted.lower() in (value or "").lower() for wanted, value in parts if wanted)
-            and self.state in (None, entry.state)
-            and self.tag in (None, entry.tag)
-        )
-
-
 class Store:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, tell: Callable[[str], None] = lambda _: None) -> None:
+        """`tell` hears when indexing will take a while."""
+        self.root, self._tell = root, tell
 
     @cached_property
     def index(self) -> Index:
-        return Index(self.root)
+        return Index(self.root, self._tell)
 
-    def entries(self, selection: Selection) -> list[Entry]:
-        found = [entry for entry in self.index.entries() if selection.admits(entry)]
-        return found[-selection.last :] if selection.last else found
+    def close(self) -> None:
+        """The next use sees the store as it is then."""
+        if index := vars(self).pop("index", None):
+            index.close()
 
     def open(self, entry: Entry) -> Capture:
-        return Capture.open(self.root / entry.folder)
+        return open_capture(self.root, entry.folder, entry.pack)
+
+    def in_storage_order(self, entries: Iterable[Entry]) -> list[Entry]:
+        """Packed captures are quickest to read as they lie in their packs."""
+
+        def place(entry: Entry) -> tuple[str, int]:
+            return (entry.pack, packs.opened(self.root / entry.pack).ids[entry.id]) if entry.pack else ("", 0)
+
+        return sorted(sorted(entries, key=lambda entry: entry.pack or ""), key=place)
+
+    def text_bytes(self, entry: Entry, name: str) -> bytes:
+        """`context.txt` or `reply.txt`, without reading the rest where it can."""
+        try:
+            if entry.pack:
+                return packs.opened(self.root / entry.pack).read(entry.id).contents[name]
+            with open(f"{self.root}/{entry.folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
+                return file.readall()
+        except (KeyError, OSError):
+            return self.open(entry).text(name).encode()
+
+    def conversation_of(self, capture: Capture) -> list[Entry]:
+        entry = self.index.entry(capture.id) if capture.folder else None
+        return self.index.conversation(entry.conversation) if entry else []
 
     def earlier(self, capture: Capture) -> Iterator[Capture]:
         """The requests that led up to a capture, latest first."""
         return map(self.open, self.index.earlier(capture.id) if capture.folder else ())
 
-    def resolve(self, ref: str) -> Capture:
-        """The capture for an id or part of one, a provider's id, `last`, `last~N`, a folder or a body file."""
+    def resolve(self, ref: str, rough: bool = False) -> Capture:
+        """The capture for an id or part of one, a provider's id, `last`, `last~N`, a folder or a body file.
+
+        With `rough`, a body file's tokens are only estimated, which is much quicker.
+        """
         if last := _LAST.fullmatch(ref):
             entry = self.index.from_last(int(last[1] or 0))
             if entry is None:
@@ -72,8 +77,14 @@ class Store:
         if is_capture or (is_file and path.name != "meta.json" and (path.parent / "request.zst").is_file()):
             return Capture.open(path if is_capture else path.parent)
         if is_file:
-            return Capture.open(path.parent) if path.name == "meta.json" else read_bare_body(path)
+            return Capture.open(path.parent) if path.name == "meta.json" else read_bare_body(path, rough)
         found = self.index.matching(ref) if ref.strip() else []
+        if (
+            not found
+            and (packed := self.index.entry(path.name))
+            and packed.folder.endswith(f"{path.parent.name}/{path.name}")
+        ):
+            found = [packed]
         if len(found) > 1:
             some = ", ".join(entry.id for entry in found[-5:])
             raise InputError(f"{ref!r} matches {len(found)} captures, among them {some}. Give more of the id.")

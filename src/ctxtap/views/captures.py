@@ -9,27 +9,28 @@ from ctxtap.context.text import clip
 from ctxtap.context.units import all_units
 from ctxtap.store.capture import Capture
 from ctxtap.store.derive import reply_row
-from ctxtap.store.index import Entry
+from ctxtap.store.entries import Entry
 from ctxtap.store.meta import Meta
-from ctxtap.views.layout import table, width, wrapped
+from ctxtap.views.layout import columnar, table, width, wrapped
 
 _REPLY_LINES = 12
 
 
-def listing(entries: Sequence[Entry]) -> list[str]:
+def listing(entries: Sequence[Entry], outcomes: Sequence[str] = ()) -> list[str]:
     """On a narrow terminal the question and the reply matter more than the day and the conversation."""
-    header = ["id", "day", "conversation", "model", ">tokens", "question", "reply"]
-    rows = [
-        [e.id, e.time[:10], e.conversation[-8:], clip(e.model or "?", 24), e.tokens, e.question, _outcome(e)]
-        for e in entries
-    ]
-    shown = [0, 3, 4, 5, 6] if width() < 130 else range(len(header))
-    return table([header[column] for column in shown], ([row[column] for column in shown] for row in rows), 2)
+    columns = {"id": [entry.id for entry in entries]}
+    if width() >= 130:
+        columns["day"] = [entry.time[:10] for entry in entries]
+        columns["conversation"] = [entry.conversation[-8:] for entry in entries]
+    columns["model"] = [(entry.model or "?")[:28] for entry in entries]
+    columns[">tokens"] = [f"{entry.tokens:,}" for entry in entries]
+    columns |= {"checks": list(outcomes)} if outcomes else {}
+    columns["question"] = [entry.question for entry in entries]
+    columns["reply"] = [entry.reply if entry.state == "complete" else _outcome(entry) for entry in entries]
+    return columnar(list(columns), list(columns.values()), 2)
 
 
 def _outcome(entry: Entry) -> str:
-    if entry.state == "complete":
-        return entry.reply
     status = f" {entry.status}" if entry.status not in (None, 200) else ""
     return f"[{_state(entry.state, entry.mode)}{status}] {entry.reply}"
 

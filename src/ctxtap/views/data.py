@@ -1,9 +1,14 @@
 """Results as JSON."""
 
+import codecs
 import json
 import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields, is_dataclass
+from itertools import batched
 from typing import Any
+
+import orjson
 
 
 def plain(value: Any) -> Any:
@@ -12,6 +17,8 @@ def plain(value: Any) -> Any:
         found = {field.name.removesuffix("_"): plain(getattr(value, field.name)) for field in fields(value)}
         receipt = found.pop("receipt", {})
         return found | receipt
+    if hasattr(value, "_asdict"):
+        return plain(value._asdict())
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -22,3 +29,21 @@ def plain(value: Any) -> Any:
 def as_json(value: Any) -> str:
     """ASCII only, so that captured text can neither break an encoding nor command a terminal."""
     return json.dumps(plain(value), indent=2)
+
+
+def json_rows(names: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    """One JSON array of flat objects, in pieces, for lists too long to hold twice."""
+    lead = "["
+    for batch in batched(rows, 2000):
+        text = orjson.dumps([dict(zip(names, row, strict=True)) for row in batch]).decode()[1:-1]
+        yield lead + text.encode("ascii", "ctxtap-json").decode()
+        lead = ",\n"
+    yield "[]" if lead == "[" else "]"
+
+
+def _escaped(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    return json.encoder.encode_basestring_ascii(error.object[error.start : error.end])[1:-1], error.end
+
+
+codecs.register_error("ctxtap-json", _escaped)

@@ -1,15 +1,18 @@
 """Experiments and their cost, as text."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from ctxtap.context.text import clip, plural
-from ctxtap.experiments.ablate import Ablation
 from ctxtap.experiments.arms import ArmResult, Effect, UnitRef
-from ctxtap.experiments.bisect import Bisection
-from ctxtap.experiments.replay import Replays
 from ctxtap.experiments.setup import Estimate, Receipt
-from ctxtap.experiments.verdicts import Diagnosis
+from ctxtap.experiments.verdicts import Diagnosis, Overview
 from ctxtap.views.layout import dollars, percents, table, wrapped
+
+if TYPE_CHECKING:  # these bring numpy and httpx, which an offline diagnosis must not wait for
+    from ctxtap.experiments.ablate import Ablation
+    from ctxtap.experiments.bisect import Bisection
+    from ctxtap.experiments.replay import Replays
 
 _MOST_UNITS = 12
 
@@ -35,7 +38,7 @@ def estimate(plan: Estimate) -> list[str]:
     ]
 
 
-def replays(result: Replays) -> list[str]:
+def replays(result: "Replays") -> list[str]:
     runs, baseline = result.pass_ + result.fail, result.baseline
     headline = "No reply could be judged."
     if result.fail_rate is not None:
@@ -57,7 +60,7 @@ def effect_words(effect: Effect | None, lead: str = "") -> str:
     return f"{lead}{round(-100 * effect.drop):+d} points of failure rate (95% interval {low:+d} to {high:+d})"
 
 
-def ablation(result: Ablation) -> list[str]:
+def ablation(result: "Ablation") -> list[str]:
     lines = _units("It fails less without", result.helps) + _units("It fails more without", result.harms)
     lines = lines[1:] or wrapped(
         "No single removal is shown to matter. `ctxtap bisect` also finds units that act together."
@@ -89,7 +92,14 @@ def diagnosis(result: Diagnosis) -> list[str]:
     return lines + _minimal(result.minimal_request, "Isolated request") + receipt(result.receipt)
 
 
-def bisection(result: Bisection) -> list[str]:
+def overview(result: Overview) -> list[str]:
+    lines = wrapped(result.summary)
+    for concern in result.findings:
+        lines += ["", concern.code, *wrapped(concern.message, "  "), *wrapped(concern.fix, "  Fix: ")]
+    return lines + receipt(result.receipt)
+
+
+def bisection(result: "Bisection") -> list[str]:
     lines = [f"Outcome: {result.outcome}", *wrapped(result.summary)]
     for number, cause in enumerate(result.causes, 1):
         lines += _units("Cause" + (f" {number}" if len(result.causes) > 1 else ""), cause)
@@ -115,7 +125,7 @@ def bisection(result: Bisection) -> list[str]:
     return lines + _minimal(result.minimal_request, "Smallest failing request") + receipt(result.receipt)
 
 
-def cure(result: Bisection) -> str:
+def cure(result: "Bisection") -> str:
     return "undo" if result.level == "differences" else "remove or rewrite"
 
 

@@ -1,5 +1,6 @@
 """Plain text that fits a terminal and pipes cleanly. A table row is always one line."""
 
+import re
 import shutil
 import sys
 import textwrap
@@ -10,6 +11,7 @@ from rich.cells import cell_len, set_cell_size
 from ctxtap.context.text import clip
 
 _NARROWEST_COLUMN = 16
+_MAY_BE_WIDE = re.compile(r"[^ -\xac\xae-\u02ff\u0370-\u0482\u2010-\u2027\u2190-\u21ff]")
 
 
 def width() -> int:
@@ -18,27 +20,37 @@ def width() -> int:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], stretch: int = 1, indent: str = "") -> list[str]:
     """A heading that starts with ">" is right-aligned. The last `stretch` columns share what room is left."""
-    lines = [[name.lstrip(">") for name in header], *([_cell(value) for value in row] for row in rows)]
-    sizes = [max(cell_len(line[column]) for line in lines) for column in range(len(header))]
+    columns = list(zip(*([_cell(value) for value in row] for row in rows), strict=True))
+    return columnar(header, columns or [()] * len(header), stretch, indent)
+
+
+def columnar(header: Sequence[str], columns: Sequence[Sequence[str]], stretch: int = 1, indent: str = "") -> list[str]:
+    """The same, from columns of one-line texts. It is quick enough for 100,000 rows."""
+    columns = [[name.lstrip(">"), *column] for name, column in zip(header, columns, strict=True)]
+    narrow = [not _MAY_BE_WIDE.search("".join(column)) for column in columns]
+    sizes = [max(map(len if plain else cell_len, column)) for plain, column in zip(narrow, columns, strict=True)]
     room = width() - len(indent) - sum(sizes[: len(sizes) - stretch]) - 2 * (len(sizes) - 1)
-    for left, column in enumerate(sorted(range(len(sizes) - stretch, len(sizes)), key=sizes.__getitem__)):
-        sizes[column] = min(sizes[column], max(room // (stretch - left), _NARROWEST_COLUMN))
-        room -= sizes[column]
-    return [
-        (indent + "  ".join(map(_fitted, line, sizes, (name.startswith(">") for name in header)))).rstrip()
-        for line in lines
-    ]
+    for left, at in enumerate(sorted(range(len(sizes) - stretch, len(sizes)), key=sizes.__getitem__)):
+        sizes[at] = min(sizes[at], max(room // (stretch - left), _NARROWEST_COLUMN))
+        room -= sizes[at]
+    fitted = map(_fitted, columns, sizes, (name.startswith(">") for name in header), narrow)
+    return [(indent + line).rstrip() for line in map("  ".join, zip(*fitted, strict=True))]
 
 
 def _cell(value: object) -> str:
     return f"{value:,}" if isinstance(value, int) else clip(str(value or ""), 300)
 
 
-def _fitted(text: str, size: int, right: bool) -> str:
-    if cell_len(text) > size:
-        return set_cell_size(text, size - 1) + "…"
-    padding = " " * (size - cell_len(text))
-    return padding + text if right else text + padding
+def _fitted(column: Sequence[str], size: int, right: bool, narrow: bool) -> list[str]:
+    pad = str.rjust if right else str.ljust
+    if narrow:
+        return [pad(text, size) if len(text) <= size else text[: size - 1] + "…" for text in column]
+    return [
+        pad(text, size + len(text) - cells)
+        if (cells := cell_len(text)) <= size
+        else set_cell_size(text, size - 1) + "…"
+        for text in column
+    ]
 
 
 def wrapped(text: str, first: str = "", indent: str | None = None) -> list[str]:

@@ -1,15 +1,17 @@
-"""A bisection as Markdown, to paste into a pull request. Captured text stays inside code spans."""
+"""Results as Markdown, to paste into a pull request or a ticket. Captured text stays inside code spans."""
 
 import re
 from collections.abc import Sequence
 
+from ctxtap.analysis.survey import Closeup
 from ctxtap.context.text import clip, printable
 from ctxtap.experiments.arms import ArmResult, UnitRef
 from ctxtap.experiments.bisect import Bisection
 from ctxtap.views.experiments import cure, effect_words, spending
 from ctxtap.views.layout import percents
+from ctxtap.views.outline import Outline, Table
 
-_LONGEST_REQUEST = 20_000
+_LONGEST_REQUEST, _MOST_BLOCKS = 20_000, 60
 
 
 def bisection_report(result: Bisection, minimal: str | None, following: Sequence[tuple[str, str]]) -> list[str]:
@@ -80,3 +82,50 @@ def _fenced(text: str, language: str) -> list[str]:
 
 def _escaped(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>&@#])", r"\\\1", " ".join(text.split()))
+
+
+def _grid(table: Table) -> list[str]:
+    rows = ("| " + " | ".join(_code(cell).replace("|", "¦") for cell in row) + " |" for row in table.rows)
+    return [
+        "",
+        f"**{_escaped(table.title)}**",
+        "",
+        f"| {' | '.join(table.header)} |",
+        "|---" * len(table.header) + "|",
+        *rows,
+    ]
+
+
+def run_report(run: Outline) -> list[str]:
+    arms = [[a.label, f"{a.fails}/{a.runs}", percents((a.low, a.high)), clip(a.reply, 120)] for a in run.arms]
+    tables = [*run.tables, *([Table("Arms", ("arm", "fails", "95% interval", "usual reply"), arms)] if arms else [])]
+    lines = [f"## ctxtap {_escaped(run.name)}: {_escaped(run.outcome)}", "", _escaped(run.summary)]
+    lines += [line for table in tables for line in _grid(table)]
+    return [
+        *lines,
+        *(line for note in run.notes for line in ("", f"> {_escaped(note)}")),
+        "",
+        *_fenced(run.command, "sh"),
+    ]
+
+
+def capture_report(view: Closeup, command: str) -> list[str]:
+    meta = view.capture.meta
+    tokens, blocks = meta["tokens"], meta["blocks"]
+    shares = ", ".join(f"{kind} {count / max(tokens['total'], 1):.0%}" for kind, count in tokens["by_kind"].items())
+    lines = [f"## ctxtap capture {_code(meta['id'])}", ""]
+    lines += [
+        f"{_code(meta['model'] or '?')}, {_escaped(meta['state'])}. {tokens['total']:,} tokens ({_escaped(tokens['method'])}): {_escaped(shares)}."
+    ]
+    tables = [Table("Findings", ("code", "what"), [[concern.code, concern.message] for concern in view.concerns])]
+    if view.material:
+        answers = [[q.name, q.answer, q.evidence] for q in view.material.questions.values()]
+        tables.insert(0, Table("The five questions, offline", ("question", "answer", "evidence"), answers))
+    shown = blocks if len(blocks) <= _MOST_BLOCKS else [*blocks[: _MOST_BLOCKS // 2], *blocks[-_MOST_BLOCKS // 2 :]]
+    rows = [[b["id"], b["kind"], b["name"] or "", f"{b['tokens']:,}", b["head"]] for b in shown]
+    title = "Blocks" if shown is blocks else f"The first and last of {len(blocks):,} blocks"
+    tables.append(Table(title, ("block", "kind", "name", "tokens", "text"), rows))
+    lines += [line for table in tables if table.rows for line in _grid(table)]
+    if reply := view.capture.text("reply.txt").strip():
+        lines += ["", "**Reply**", "", *_fenced(reply[:_LONGEST_REQUEST], "text")]
+    return [*lines, "", "Recorded; nothing was replayed.", "", *_fenced(command, "sh")]

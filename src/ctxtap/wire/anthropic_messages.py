@@ -9,7 +9,7 @@ from ctxtap.context.model import Block, JsonPath, Reply, ToolCall, Usage
 from ctxtap.wire import drafts, media
 from ctxtap.wire.format import Chunk, Format, decoded_arguments, error_message, join
 from ctxtap.wire.jsontext import Json, as_count, as_list, as_object, as_text
-from ctxtap.wire.patch import Patch, Remove
+from ctxtap.wire.patch import Patch, Put, Remove
 
 _OWN_FIELDS = {"system", "anthropic_version", "stop_sequences", "mcp_servers", "context_management"}
 _OWN_PARTS = ("tool_use", "tool_result", "image", "document", "redacted_thinking", "search_result")
@@ -43,8 +43,7 @@ class AnthropicMessages(Format):
         return document.get("type") in ("message", "message_start")
 
     def blocks(self, body: Json, model: str) -> Iterator[Block]:
-        for index, entry in enumerate(as_list(body.get("tools"))):
-            yield drafts.tool(entry, ("tools", index))
+        yield from drafts.remembered(drafts.tools, as_list(body.get("tools")), "tools")
         if schema := as_object(body.get("output_config")).get("format"):
             yield drafts.opaque("system", "other", schema, ("output_config", "format"), name="response_format")
         elif schema := body.get("output_format"):
@@ -53,13 +52,17 @@ class AnthropicMessages(Format):
         for index, message in enumerate(body["messages"]):
             if isinstance(message, dict):
                 role = as_text(message.get("role")) or "unknown"
-                yield from _content(message.get("content"), role, ("messages", index, "content"), index, model)
+                path = ("messages", index, "content")
+                yield from drafts.remembered(_content, message.get("content"), role, path, index, model)
             else:
                 yield drafts.opaque("unknown", "other", message, ("messages", index), message=index)
 
     def framing(self, body: Json) -> int:
         # With tools, Anthropic adds a system prompt of its own, of some 300 to 700 tokens by model.
         return 3 + 4 * len(body["messages"]) + (500 if body.get("tools") else 0)
+
+    def add_system(self, text: str) -> Patch:
+        return Put(("system",), text)
 
     def reserved(self, body: Json) -> int | None:
         return as_count(body.get("max_tokens"))

@@ -10,7 +10,7 @@ from ctxtap.wire import drafts, media
 from ctxtap.wire.anthropic_messages import AnthropicMessages
 from ctxtap.wire.format import Chunk, Format, decoded_arguments, error_message, join
 from ctxtap.wire.jsontext import Json, as_count, as_list, as_object, as_text
-from ctxtap.wire.patch import Patch, Remove
+from ctxtap.wire.patch import Patch, Put, Remove
 
 
 class BedrockConverse(Format):
@@ -38,10 +38,14 @@ class BedrockConverse(Format):
         yield from _content(body.get("system"), "system", ("system",), None, model)
         for index, message in enumerate(map(as_object, body["messages"])):
             role = as_text(message.get("role")) or "unknown"
-            yield from _content(message.get("content"), role, ("messages", index, "content"), index, model)
+            path = ("messages", index, "content")
+            yield from drafts.remembered(_content, message.get("content"), role, path, index, model)
 
     def framing(self, body: Json) -> int:
         return 3 + 4 * len(body["messages"]) + (400 if _tools(body) else 0)
+
+    def add_system(self, text: str) -> Patch:
+        return Put(("system",), [{"text": text}])
 
     def reserved(self, body: Json) -> int | None:
         return as_count(as_object(body.get("inferenceConfig")).get("maxTokens"))

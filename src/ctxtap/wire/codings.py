@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from ctxtap import settings
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
-_STEP = 2**20
+_STEP, _LARGE = 2**20, 2**16
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Decoded:
 
 
 def compress(data: bytes) -> bytes:
-    return zstd.compress(data, level=1)
+    return zstd.compress(data, level=-3 if len(data) > _LARGE else 1)  # `pack` is what saves space
 
 
 def decode(data: bytes, content_encoding: str) -> Decoded:

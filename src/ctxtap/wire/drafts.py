@@ -1,9 +1,12 @@
 """Pieces that the formats share for turning JSON into draft blocks."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
+import orjson
+
+from ctxtap.context.memo import Memo
 from ctxtap.context.model import Anchor, Block, JsonPath, Kind
 from ctxtap.wire.jsontext import Json, as_object, dumps
 
@@ -52,6 +55,22 @@ class Text:
         """The draft for the element at `node`, hashed by `source`."""
         identity = dumps(unmarked(source))
         return Block(role, kind, str(self), node=node, anchors=tuple(self.anchors), identity=identity, **fields)
+
+
+_made = Memo[tuple[Block, ...]]()
+
+
+def remembered(make: Callable[..., Iterable[Block]], value: Any, *where: Hashable) -> tuple[Block, ...]:
+    """`make(value, *where)`, worked out once for a message that comes again in the same place."""
+    try:
+        text = orjson.dumps(value)
+    except TypeError:  # half an emoji
+        return tuple(make(value, *where))
+    return _made.get(key := (make, text, where)) or _made.put(key, tuple(make(value, *where)), 3 * len(text))
+
+
+def tools(entries: list[Any], key: str) -> Iterable[Block]:
+    return (tool(entry, (key, index)) for index, entry in enumerate(entries))
 
 
 def lookup(value: Any, path: JsonPath) -> Any:

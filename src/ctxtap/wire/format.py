@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from ctxtap.context.model import Block, Context, JsonPath, Reply
 from ctxtap.wire.jsontext import Json, as_object, as_text, dumps, loads
-from ctxtap.wire.patch import Patch
+from ctxtap.wire.patch import Add, Patch
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +99,10 @@ class Format(ABC):
 
     def message(self, role: str, text: str) -> Json:
         return {"role": role, "content": text}
+
+    def add_system(self, text: str) -> Patch:
+        """Give a system prompt to a request that has none."""
+        return Add((*self.messages, 0), {"role": "system", "content": text})
 
     def prompt(self, model: str | None, text: str, max_tokens: int) -> Json:
         """A request of one user turn."""

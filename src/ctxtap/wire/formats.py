@@ -10,7 +10,8 @@ from ctxtap.context.build import finish
 from ctxtap.context.model import Block, Context, Reply
 from ctxtap.context.text import clip
 from ctxtap.context.tokens import Counter, counter_for
-from ctxtap.errors import InputError
+from ctxtap import settings
+from ctxtap.errors import InputError, LimitError
 from ctxtap.wire import drafts, frames, sse
 from ctxtap.wire.anthropic_messages import AnthropicMessages
 from ctxtap.wire.bedrock_converse import BedrockConverse
@@ -60,7 +61,7 @@ class Request:
 def is_call(path: str, body: bytes) -> bool:
     """Whether a POST asks a model for a reply, reading its body only if the path does not tell."""
     if format_of_path(path):
-        return not _WARM_UP.search(body)
+        return format_of_path(path) is not FORMATS[OpenAIResponses.name] or not _WARM_UP.search(body)
     try:
         return is_turn(path, read_object(body))
     except InputError:
@@ -84,9 +85,9 @@ def format_of_path(path: str) -> Format | None:
 def recognise(path: str, data: Json, response: bytes = b"") -> Format | None:
     """By the path; on an unknown path by the shape of the response, and failing that of the body."""
     path = path.partition("?")[0]
-    fitting = [format for format in FORMATS.values() if format.affinity(data)]
     if known := format_of_path(path):
-        return known if known in fitting else None
+        return known if known.affinity(data) else None
+    fitting = [format for format in FORMATS.values() if format.affinity(data)]
     first = next((chunk.data for chunk in chunks_of(response) if chunk.data), {})
     answering = [format for format in fitting if format.answers(first)]
     if not answering and not all("role" in as_object(message) for message in as_list(data.get("messages"))):
@@ -95,14 +96,21 @@ def recognise(path: str, data: Json, response: bytes = b"") -> Format | None:
 
 
 def parse(
-    body: bytes, path: str = "", format: Format | None = None, data: Json | None = None, split: Sequence[str] = ()
+    body: bytes,
+    path: str = "",
+    format: Format | None = None,
+    data: Json | None = None,
+    split: Sequence[str] = (),
+    counter: Counter | None = None,
 ) -> Request:
     data = read_object(body) if data is None else data
     format = format or recognise(path, data)
     if format is None or not format.affinity(data):
         raise InputError(f"This is not a request in a format that ctxtap can parse ({', '.join(FORMATS)}).")
+    if len(as_list(data.get(str(format.messages[0])))) > settings.BLOCKS.value:
+        raise LimitError(settings.BLOCKS.exceeded("The request"))
     model = format.model(data, path.partition("?")[0])
-    counter = counter_for(model)
+    counter = counter or counter_for(model)
     blocks = finish(format.blocks(data, model or ""), counter, split)
     context = Context(
         format.name,

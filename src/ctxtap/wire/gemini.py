@@ -9,7 +9,7 @@ from ctxtap.context.model import Block, Context, JsonPath, Reply, ToolCall, Usag
 from ctxtap.wire import drafts, media
 from ctxtap.wire.format import Chunk, Format, error_message, join
 from ctxtap.wire.jsontext import Json, as_count, as_list, as_object, as_text
-from ctxtap.wire.patch import Patch, Remove
+from ctxtap.wire.patch import Patch, Put, Remove
 
 _FINISH_REASONS = {1: "STOP", 2: "MAX_TOKENS", 3: "SAFETY", 4: "RECITATION", 5: "OTHER"}
 
@@ -47,6 +47,9 @@ class Gemini(Format):
 
     def framing(self, body: Json) -> int:
         return len(as_list(body["contents"]))
+
+    def add_system(self, text: str) -> Patch:
+        return Put(("systemInstruction",), {"parts": [{"text": text}]})
 
     def reserved(self, body: Json) -> int | None:
         return as_count(_get(_get(body, "generationConfig"), "maxOutputTokens"))

@@ -36,8 +36,7 @@ def read_object(data: bytes, what: str = "The request body") -> Json:
         raise InputError(f"{what} is not JSON text: {error}.") from None
     if not isinstance(value, dict):
         raise InputError(f"{what} is JSON, but not an object.")
-    if data.count(b"{") + data.count(b"[") > settings.DEPTH.value:
-        _check_depth(value, what)
+    _check_depth(value, what)
     return value
 
 

@@ -9,7 +9,7 @@ from ctxtap.wire import drafts, media
 from ctxtap.wire.format import Chunk, Format, error_message, join
 from ctxtap.wire.jsontext import Json, as_count, as_list, as_object, as_text
 from ctxtap.wire.openai_chat import message_blocks
-from ctxtap.wire.patch import Patch
+from ctxtap.wire.patch import Patch, Put
 
 _OWN_FIELDS = {"options", "keep_alive", "format", "think", "raw", "template"}
 
@@ -94,6 +94,9 @@ class OllamaGenerate(OllamaChat):
             yield drafts.plain("system", system, ("system",), ("system",), None)
         yield from _images(body, (), None, model)
         yield drafts.plain("user", body["prompt"], ("prompt",), ("prompt",), 0)
+
+    def add_system(self, text: str) -> Patch:
+        return Put(("system",), text)
 
     def hidden(self, body: Json) -> str | None:
         return "context" if body.get("context") else None

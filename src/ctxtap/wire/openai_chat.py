@@ -14,6 +14,7 @@ from ctxtap.wire.patch import Patch, Remove
 _THINKING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking")
 _OWN_FIELDS = {"max_completion_tokens", "response_format", "stream_options", "seed", "n", "functions"}
 _MEDIA = ("image_url", "input_audio", "file", "video_url", "audio_url", "document_url")
+_TELLING_MESSAGES = 20
 _CLIENT_TOOLS = (None, "function", "custom")
 _THOUGHT = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
 
@@ -29,7 +30,7 @@ class OpenAIChat(Format):
     def affinity(self, body: Json) -> int:
         if not isinstance(body.get("messages"), list):
             return 0
-        messages = [as_object(message) for message in body["messages"]]
+        messages = [as_object(message) for message in body["messages"][:_TELLING_MESSAGES]]
         signs = (
             bool(_OWN_FIELDS & body.keys()),
             any("function" in as_object(tool) for tool in as_list(body.get("tools"))),
@@ -44,15 +45,17 @@ class OpenAIChat(Format):
 
     def blocks(self, body: Json, model: str) -> Iterator[Block]:
         for key in ("tools", "functions"):
-            for index, entry in enumerate(as_list(body.get(key))):
-                yield drafts.tool(entry, (key, index), _wrapper(entry))
+            yield from drafts.remembered(_tools, as_list(body.get(key)), key)
         if as_object(body.get("response_format")).get("json_schema"):
             yield drafts.opaque(
                 "system", "other", body["response_format"], ("response_format",), name="response_format"
             )
         unanswered: list[str] = []
         for index, message in enumerate(body["messages"]):
-            yield from message_blocks(message, index, model, unanswered)
+            if unanswered or _has_unnamed_call(as_object(message)):
+                yield from message_blocks(message, index, model, unanswered)
+            else:
+                yield from drafts.remembered(_message, message, index, model)
 
     def framing(self, body: Json) -> int:
         return 3 + sum(4 + 2 * bool(as_object(message).get("name")) for message in body["messages"])
@@ -93,13 +96,24 @@ def _wrapper(entry: Any) -> str | None:
     return next((key for key in ("function", "custom") if as_object(as_object(entry).get(key))), None)
 
 
+def _tools(entries: list[Any], key: str) -> Iterator[Block]:
+    return (drafts.tool(entry, (key, index), _wrapper(entry)) for index, entry in enumerate(entries))
+
+
+def _has_unnamed_call(message: Json) -> bool:
+    calls = as_list(message["tool_calls"]) if "tool_calls" in message else ()
+    return "function_call" in message or (bool(calls) and not all(as_text(as_object(c).get("id")) for c in calls))
+
+
+def _message(message: Any, index: int, model: str) -> Iterator[Block]:
+    return message_blocks(message, index, model, [])
+
+
 def message_blocks(message: Any, index: int, model: str, unanswered: list[str]) -> Iterator[Block]:
     node: JsonPath = ("messages", index)
     role = as_text(as_object(message).get("role")) or "unknown"
     if not isinstance(message, dict):
         yield drafts.opaque(role, "other", message, node, message=index)
-    elif len(message) == 2 and isinstance(message.get("content"), str) and role not in ("tool", "function"):
-        yield drafts.plain(role, message["content"], (*node, "content"), (*node, "content"), index)  # the usual case
     elif role in ("tool", "function"):
         # Some servers give calls no id, or one id to all, so an unnamed result answers the oldest open call.
         call_id = as_text(message.get("tool_call_id")) or (unanswered.pop(0) if unanswered else None)

@@ -8,6 +8,7 @@ from ctxtap.wire import drafts
 from ctxtap.wire.format import Chunk
 from ctxtap.wire.jsontext import Json, as_list, as_object
 from ctxtap.wire.openai_chat import OpenAIChat
+from ctxtap.wire.patch import Patch, Splice
 
 
 class OpenAICompletions(OpenAIChat):
@@ -32,6 +33,9 @@ class OpenAICompletions(OpenAIChat):
 
     def framing(self, body: Json) -> int:
         return 0
+
+    def add_system(self, text: str) -> Patch:
+        return Splice(("prompt",), 0, 0, f"{text}\n\n")
 
     def prompt(self, model: str | None, text: str, max_tokens: int) -> Json:
         return {"model": model, "prompt": f"{text}\nAnswer:", "max_tokens": 8}

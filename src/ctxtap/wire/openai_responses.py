@@ -32,8 +32,7 @@ class OpenAIResponses(Format):
         return document.get("object") == "response" or as_text(document.get("type")).startswith("response.")
 
     def blocks(self, body: Json, model: str) -> Iterator[Block]:
-        for index, entry in enumerate(as_list(body.get("tools"))):
-            yield drafts.tool(entry, ("tools", index))
+        yield from drafts.remembered(drafts.tools, as_list(body.get("tools")), "tools")
         if as_object(schema := as_object(body.get("text")).get("format")).get("schema"):
             yield drafts.opaque("system", "other", schema, ("text", "format"), name="response_format")
         if instructions := as_text(body.get("instructions")):
@@ -41,10 +40,13 @@ class OpenAIResponses(Format):
         if isinstance(body.get("input"), str):
             yield drafts.plain("user", body["input"], ("input",), ("input",), 0)
         for index, item in enumerate(as_list(body.get("input"))):
-            yield from _item(item, index, model)
+            yield from drafts.remembered(_item, item, index, model)
 
     def framing(self, body: Json) -> int:
         return 3 + 4 * (max(len(as_list(body.get("input"))), 1) + bool(body.get("instructions")))
+
+    def add_system(self, text: str) -> Patch:
+        return Put(("instructions",), text)
 
     def reserved(self, body: Json) -> int | None:
         return as_count(body.get("max_output_tokens"))

@@ -1,0 +1,131 @@
+"""What the pages show of a store, a conversation and a capture, before any of it is drawn."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from ctxtap.analysis import search
+from ctxtap.analysis.diff import Diff, diff
+from ctxtap.analysis.losses import only_appends
+from ctxtap.analysis.overview import Concern, concerns
+from ctxtap.analysis.review import Review, RivalReport, review, rival_reports
+from ctxtap.context.text import printable
+from ctxtap.store.capture import Capture
+from ctxtap.store.entries import Entry, Selection
+from ctxtap.store.meta import Meta
+from ctxtap.store.store import Store
+
+PAGE = 50
+_MATCHES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Talk:
+    """A conversation in a list."""
+
+    first: Entry
+    last: Entry
+    requests: int
+    most_tokens: int
+    matches: list[Entry]
+
+
+def talks(store: Store, text: str, in_contexts: bool, page: int) -> tuple[list[Talk], bool]:
+    """One page of conversations, latest first, and whether there are more."""
+    index, matches = store.index, dict[str, list[Entry]]()
+    ranked: Iterable[Entry]
+    if in_contexts and text:
+        found = search.holding(
+            store, index.entries(Selection()), search.pattern(text, False, True), text, "context.txt"
+        )
+        ranked = sorted((entry for entry, _ in found), key=lambda entry: entry.time, reverse=True)
+    else:
+        test = " OR ".join(
+            f"{name} LIKE ?1 ESCAPE '\\'" for name in ("question", "reply", "id", "model", "tag", "conversation")
+        )
+        like = "%" + printable(text).replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%"
+        ranked = index.latest_first(test, like)
+    for entry in ranked:
+        if entry.conversation not in matches and len(matches) > (page + 1) * PAGE:
+            break
+        if len(own := matches.setdefault(entry.conversation, [])) < _MATCHES_SHOWN:
+            own.append(entry)
+    found_talks = []
+    for name in list(matches)[page * PAGE : (page + 1) * PAGE]:
+        ((requests, most),) = index.rows("SELECT count(*), max(tokens) FROM captures WHERE conversation = ?", [name])
+        first, last = (
+            index.select(f"WHERE conversation = ? ORDER BY arrived {way} LIMIT 1", name)[0] for way in ("ASC", "DESC")
+        )
+        found_talks.append(Talk(first, last, requests, most, matches[name][::-1] if text else []))
+    return found_talks, len(matches) > (page + 1) * PAGE
+
+
+@dataclass(frozen=True)
+class Turn:
+    entry: Entry
+    by_kind: dict[str, int]
+    cached: int | None
+    dropped: int
+    """Blocks of the request before that are gone."""
+    broke_at: str | None
+    """The first block that differs from the request before."""
+
+
+def turns(store: Store, entries: Sequence[Entry]) -> list[Turn]:
+    """From the block tables alone, so that a long conversation opens at once."""
+    found: list[Turn] = []
+    before: Meta | None = None
+    for entry in entries:
+        meta, dropped, broke_at = store.open(entry).meta, 0, None
+        if before and meta["blocks"] and before["model"] != meta["model"]:
+            broke_at = "b0"
+        elif before and not only_appends(before, meta):
+            rows = zip(before["blocks"][:-1], meta["blocks"], strict=False)
+            broke_at = next((new["id"] for old, new in rows if old["hash"] != new["hash"]), None)
+            had, has = ([row for row in one["blocks"] if row["kind"] != "thinking"] for one in (before, meta))
+            kept = {
+                mark
+                for row in has
+                for mark in (
+                    row["hash"],
+                    row["call_id"],
+                    row["kind"] in ("system", "tools") and (row["kind"], row["name"]),
+                )
+            }
+            dropped = sum(
+                row["hash"] not in kept and (row["call_id"] or (row["kind"], row["name"])) not in kept for row in had
+            )
+        cached = meta["reply"]["usage"]["cached"] if "reply" in meta else None
+        found.append(Turn(entry, meta["tokens"]["by_kind"], cached, dropped, broke_at))
+        before = meta
+    return found
+
+
+@dataclass(frozen=True)
+class Closeup:
+    capture: Capture
+    entry: Entry | None
+    previous: Entry | None
+    following: Entry | None
+    texts: list[str]
+    concerns: list[Concern]
+    shared_prefix: int
+    """How many blocks it starts with that the request before it did."""
+    material: Review | None
+    rivals: list[RivalReport]
+
+
+def closeup(store: Store, capture: Capture, material: str | None) -> Closeup:
+    entry = store.index.entry(capture.id) if capture.folder else None
+    previous = next(store.index.earlier(capture.id), None) if entry else None
+    following = next((b for a, b in pairwise(store.conversation_of(capture)) if a.id == capture.id), None)
+    earlier = store.open(previous).meta["blocks"] if previous else []
+    shared = sum(a["prefix_hash"] == b["prefix_hash"] for a, b in zip(earlier, capture.meta["blocks"], strict=False))
+    seen = review(store, capture, material) if material and capture.is_parsed else None
+    rivals = rival_reports(seen, capture.context) if seen else []
+    found = concerns(store, capture) if capture.is_parsed else []
+    return Closeup(capture, entry, previous, following, capture.block_texts(), found, shared, seen, rivals)
+
+
+def between(first: Capture, second: Capture) -> Diff:
+    return diff((first.id, first.parsed), (second.id, second.parsed))

@@ -1,0 +1,149 @@
+"""Prompt files and case files. A fault is reported with its file and line."""
+
+import difflib
+import json
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from ctxtap.context.model import Block, Context
+from ctxtap.context.text import clip
+from ctxtap.errors import InputError
+from ctxtap.replay.checks import Checks
+from ctxtap.store.bare import read_text
+from ctxtap.wire.formats import FORMATS
+from ctxtap.wire.jsontext import Json
+
+_CHECKS = [field.name for field in fields(Checks)]
+_FIELDS = ["input", "request", "format", *_CHECKS]
+
+
+@dataclass(frozen=True)
+class Prompt:
+    version: str
+    blocks: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    input: str | None
+    """None leaves the request's own last turn."""
+    checks: Checks
+    request: Json | None = None
+    """A whole request body to use in place of the template, when the failure needs its history."""
+    format: str | None = None
+
+
+def joined_prompt(blocks: dict[str, str]) -> str:
+    return "\n\n".join(f"<{name}>\n{text}\n</{name}>" for name, text in blocks.items())
+
+
+def yaml_nodes(path: Path) -> Any:
+    """Nodes rather than values: they know their lines, and `1.10` or `no` stays the text that it is."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+    try:
+        return YAML(typ="safe", pure=True).compose(read_text(path).replace("\x1a", ""))
+    except MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        raise InputError(f"{path}:{mark.line + 1}: not valid YAML: {error.problem}.") from None
+    except (YAMLError, RecursionError) as error:
+        raise InputError(f"{path} is not valid YAML: {clip(str(error), 200)}") from None
+
+
+def read_prompt(path: Path) -> Prompt:
+    def fault(node: Any, message: str) -> InputError:
+        return InputError(f"{path}:{node.start_mark.line + 1 if node else 1}: {message}")
+
+    def members(node: Any, noun: str = "key") -> dict[str, Any]:
+        pairs = node.value if node and node.id == "mapping" else []
+        return unique([(key, value) for key, value in pairs], noun)
+
+    def unique(pairs: list[tuple[Any, Any]], noun: str) -> dict[str, Any]:
+        found, lines = {}, dict[str, int]()
+        for key, value in pairs:
+            if key.id != "scalar" or not (name := key.value.strip()):
+                raise fault(key, f"a {noun} needs a name.")
+            if name in found:
+                raise fault(key, f"the {noun} {name!r} is also at line {lines[name]}. Rename one, or join them.")
+            found[name], lines[name] = value, key.start_mark.line + 1
+        return found
+
+    top = members(root := yaml_nodes(path))
+    if (listed := top.get("blocks")) is None or listed.id == "scalar" or not listed.value:
+        raise fault(listed or root, "a prompt file needs `blocks`, each a name with its text.")
+    pairs = [] if listed.id == "sequence" else listed.value
+    for item in listed.value if listed.id == "sequence" else ():
+        own = members(item)
+        text = own.get("text") or own.get("content")
+        if not (("name" in own and text) or (len(own) == 1 and "name" not in own)):
+            raise fault(item, "a block needs a `name` and a `text`.")
+        pairs.append((own["name"], text) if "name" in own else item.value[0])
+    blocks = {}
+    for name, node in unique(pairs, "block").items():
+        if node.id != "scalar":
+            raise fault(node, f"the block {name!r} is not text. Put `|` after its colon, and the text below.")
+        blocks[name] = node.value.strip()
+    return Prompt(str(top["version"].value) if "version" in top else path.stem, blocks)
+
+
+def json_lines(path: Path) -> list[tuple[int, Any]]:
+    """Each document with its line: one a line, spread over several, or the items of one array."""
+    text, rows = read_text(path).replace("\x1a", ""), list[tuple[int, Any]]()
+    in_array = text.lstrip().startswith("[")
+    at, line, counted, decode = text.find("[") + 1 if in_array else 0, 1, 0, json.JSONDecoder().raw_decode
+    while True:
+        while at < len(text) and (text[at].isspace() or text[at] in ",\ufeff" or (in_array and text[at] == "]")):
+            at += 1
+        line, counted = line + text.count("\n", counted, at), at
+        if at == len(text):
+            return rows
+        try:
+            row, at = decode(text, at)
+        except (ValueError, RecursionError) as error:
+            why = getattr(error, "msg", "it is too large").removesuffix(" at")
+            raise InputError(f"{path}:{line}: not valid JSON: {why}. Each entry is one JSON object.") from None
+        rows.append((line, row))
+
+
+def read_cases(path: Path, common: Checks) -> list[Case]:
+    """`common` are the command line's checks, which every case gets too."""
+    cases = []
+    for line, row in json_lines(path):
+        try:
+            cases.append(_case(row, f"line {line}", common))
+        except InputError as error:
+            raise InputError(f"{path}:{line}: {error}") from None
+    if not cases:
+        raise InputError(f'{path} holds no cases. Write one a line, such as {{"input": "Hi", "expect": "Hello"}}.')
+    return cases
+
+
+def _case(row: Any, name: str, common: Checks) -> Case:
+    if not isinstance(row, dict):
+        raise InputError("a case is a JSON object with an `input`.")
+    row = {key.strip().lower().replace("-", "_"): value for key, value in row.items() if value is not None}
+    for key in row.keys() - {*_FIELDS}:
+        if close := difflib.get_close_matches(key, _FIELDS, 1, 0.75):
+            raise InputError(f"there is no field {key!r}. Did you mean {close[0]!r}?")
+    if not isinstance(row.get("input"), str) or not row["input"].strip():
+        raise InputError("the case needs an `input`, as text.")
+    own = {key: row[key] if isinstance(row[key], list) else [row[key]] for key in _CHECKS if key in row}
+    if wrong := [key for key, given in own.items() if not all(type(one) in (str, int) for one in given)]:
+        raise InputError(f"`{wrong[0]}` takes a text or a list of texts. Put it in quotes.")
+    checks = Checks(**{key: tuple(map(str, given)) for key, given in own.items()}) + common
+    if not checks:
+        raise InputError('the case has no check. Add one, such as "expect": "a word of a good reply".')
+    if not isinstance(row.get("request", {}), dict) or row.get("format", "openai-chat") not in list(FORMATS):
+        raise InputError(f"`request` is a request body, and `format` one of {', '.join(FORMATS)}.")
+    return Case(
+        str(row.get("name") or row.get("id") or name), row["input"], checks, row.get("request"), row.get("format")
+    )
+
+
+def last_turn(context: Context) -> list[Block]:
+    """The text of the person's latest message, with any documents pasted into it."""
+    message = next((block.message for block in reversed(context.of_kind("user"))), -1)
+    return [block for block in context.blocks if block.message == message and block.node is None and block.anchors]

@@ -1,0 +1,38 @@
+"""Letting a command call model APIs without holding a key: it gets stand-ins, and the proxy swaps them."""
+
+import re
+from collections.abc import Mapping
+
+from mitmproxy import http
+
+from ctxtap.wire import formats, urls
+
+_HEADERS = ("authorization", "api-key", "x-api-key", "x-goog-api-key")
+_HARMLESS = re.compile(r"(?i)(?:/embeddings|embedContents?|count_?tokens|/input_tokens|/moderations|/models)/?$")
+
+
+class KeySwap:
+    """A key goes only to the origin that it is paired with, and only with calls to a model."""
+
+    def __init__(self, keys: Mapping[str, tuple[str, str]]) -> None:
+        """`keys` gives each stand-in its origin and its real key."""
+        self._keys = keys
+        self.outage = False
+        """Whether the latest model call failed for a reason that is not the caller's."""
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        request, path = flow.request, flow.request.path.partition("?")[0]
+        for stand_in, (origin, key) in self._keys.items():
+            if urls.origin(request.url) == origin and (formats.format_of_path(path) or _HARMLESS.search(path)):
+                for name in _HEADERS:
+                    if stand_in in request.headers.get(name, ""):
+                        request.headers[name] = request.headers[name].replace(stand_in, key)
+                if request.query.get("key") == stand_in:
+                    request.query["key"] = key
+
+    def responseheaders(self, flow: http.HTTPFlow) -> None:
+        assert flow.response
+        self.outage = flow.response.status_code in (401, 402, 403, 408, 429) or flow.response.status_code >= 500
+
+    def error(self, flow: http.HTTPFlow) -> None:
+        self.outage |= not (flow.error and "client disconnected" in flow.error.msg.lower())
