@@ -29,10 +29,12 @@ $(BIN)/pip:
 
 .venv/.installed: $(INPUTS) | $(BIN)/pip
 	$(BIN)/pip install -q -c constraints.txt -e .
+	$(BIN)/python -m compileall -q src
 	@touch $@
 
 .venv/.installed-dev: $(INPUTS) | $(BIN)/pip
 	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	$(BIN)/python -m compileall -q src
 	@touch $@ .venv/.installed
 
 # Without npm, the one test that needs the Node SDK skips.

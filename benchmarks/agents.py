@@ -1,4 +1,4 @@
-"""Long agent conversations to measure on. Their text is Python's own source and manual, so it is real prose and code."""
+"""Long agent conversations to measure on. Their text is real: Python's own source and manual."""
 
 import json
 import random

@@ -96,6 +96,7 @@ if __name__ == "__main__":
         verdicts, calls = zip(*(trial(server, fault, seed) for seed in range(given.trials)), strict=True)
         right, undecided = (verdicts.count(verdict) / given.trials for verdict in (FAULTS[fault][0], "inconclusive"))
         print(
-            f"| {fault} | {right:.1%} | {1 - right - undecided:.1%} | {statistics.median(calls):.0f} | {dict(Counter(verdicts))} |",
+            f"| {fault} | {right:.1%} | {1 - right - undecided:.1%} | "
+            f"{statistics.median(calls):.0f} | {dict(Counter(verdicts))} |",
             flush=True,
         )

@@ -34,7 +34,8 @@ def timed(label: str, *command: object, repeats: int = 3) -> None:
     ]
     assert all(int(code) < 2 for *_, code in runs), command
     print(
-        f"| {label} | {statistics.median(float(run[0]) for run in runs):.2f} s | {max(int(run[1]) for run in runs)} MB |",
+        f"| {label} | {statistics.median(float(run[0]) for run in runs):.2f} "
+        f"s | {max(int(run[1]) for run in runs)} MB |",
         flush=True,
     )
 
@@ -49,7 +50,8 @@ def pages(dumps: Path, **paths: str) -> None:
             urlopen(site + path).read()
             seconds, status = time.perf_counter() - started, Path(f"/proc/{server.pid}/status").read_text()
             print(
-                f"| page, first visit: {label} | {seconds:.2f} s | {int(re.search(r'VmHWM:\s*(\d+)', status)[1]) // 1024} MB |"
+                f"| page, first visit: {label} | {seconds:.2f} s | "
+                f"{int(re.search(r'VmHWM:\s*(\d+)', status)[1]) // 1024} MB |"
             )
         server.terminate()
 

@@ -172,10 +172,11 @@ def test_a_failure_that_needs_the_new_prompt_and_the_new_model(run, tmp_path, en
 
 AGENT = """
 import datetime, sys, uuid, openai
-client, messages = openai.OpenAI(), [{"role": "system", "content": f"Now: {datetime.datetime.now()}. Run {uuid.uuid4()}."}]
+create = openai.OpenAI().chat.completions.create
+messages = [{"role": "system", "content": f"Now: {datetime.datetime.now()}. Run {uuid.uuid4()}."}]
 for word in sys.argv[1:]:
     messages.append({"role": "user", "content": word})
-    pieces = [chunk.choices[0].delta.content for chunk in client.chat.completions.create(model="m", messages=messages, stream=True)]
+    pieces = [chunk.choices[0].delta.content for chunk in create(model="m", messages=messages, stream=True)]
     messages.append({"role": "assistant", "content": "".join(pieces)})
     print(pieces)
 """

@@ -41,7 +41,8 @@ def test_diff_goes_down_to_words_and_settings(cli, dumps):
     record(dumps, chat("Refund up to $900 at once.", "Why?", tools=[tools[2], *tools[:2], tool("d")], temperature=1))
     changes = cli.json("diff", "last~1", "last")["changes"]
     assert sorted((c["change"], c["block"] or c["name"]) for c in changes) == [
-        ("added", "b3"), ("changed", "b4"), ("dropped", "b4"), ("dropped", "b5"), ("moved", "b0"), ("setting", "temperature"),
+        ("added", "b3"), ("changed", "b4"), ("dropped", "b4"), ("dropped", "b5"), ("moved", "b0"),
+        ("setting", "temperature"),
     ]  # fmt: skip
     assert "Refund up to $[-200-]{+900+} at once." in cli("diff", "last~1", "last").stdout
     assert cli.json("diff", "last", "last")["changes"] == []

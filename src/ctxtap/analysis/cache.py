@@ -217,9 +217,8 @@ def _kind_of_change(old: Block, new: Block) -> tuple[str, str]:
         structured
         and sorted(re.findall(r"\w+", old.text)) == sorted(re.findall(r"\w+", new.text))
         and old.text.split() != new.text.split()
-    ):
-        if re.findall(r"\w+", old.text) != re.findall(r"\w+", new.text):
-            return "reordered-keys", "The same keys came in another order"
+    ) and re.findall(r"\w+", old.text) != re.findall(r"\w+", new.text):
+        return "reordered-keys", "The same keys came in another order"
     if old.text == new.text:
         return (
             ("nonce", "An id changed")

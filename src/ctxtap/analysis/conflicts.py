@@ -13,7 +13,7 @@ from ctxtap.analysis.statements import Statement, read, subject_words
 from ctxtap.analysis.values import Value, values
 from ctxtap.context.model import Block, Context, Passage
 
-_MOST_VERSIONS, _MOST_READ, _MOST_ALIKE = 5, 1200, 60
+_MOST_VERSIONS, _MOST_READ, _MOST_ALIKE = 5, 600, 60
 _DIGITS = re.compile(r"\d+")
 _SUPERSEDES = re.compile(
     r"(?i)\b(?:supersed\w+|replac(?:es|ing)|overrid\w+|correction|corrected|instead|no longer|from now on|rescheduled"

@@ -51,9 +51,9 @@ def other_thing(claim: Statement, other: Statement) -> bool:
         lacking = first.names - second.subject - (second.around if second.key else frozenset())
         theirs_too = second.names - first.subject
         records = [words for _, words in second.identity if not words & first.subject]
-        if lacking and (theirs_too or (records and len(records) == len(second.identity))):
-            if any(word[0] == "=" for word in lacking) == any(word[0] == "=" for word in theirs_too) or records:
-                return True
+        alike = any(word[0] == "=" for word in lacking) == any(word[0] == "=" for word in theirs_too)
+        if lacking and ((theirs_too and (alike or records)) or (records and len(records) == len(second.identity))):
+            return True
     return False
 
 

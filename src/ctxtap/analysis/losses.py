@@ -38,9 +38,9 @@ def note_losses(before: Capture, after: Capture) -> None:
 
 def with_losses(store: Store, capture: Capture) -> Capture:
     """For a capture whose proxy did not see the turn before it, or that was imported."""
-    if not any(row["code"] in ("prefix-broken", "joined") for row in capture.meta["warnings"]):
-        if (before := next(store.earlier(capture), None)) is not None:
-            note_losses(before, capture)
+    noted = any(row["code"] in ("prefix-broken", "joined") for row in capture.meta["warnings"])
+    if not noted and (before := next(store.earlier(capture), None)):
+        note_losses(before, capture)
     return capture
 
 

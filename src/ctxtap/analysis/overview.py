@@ -62,10 +62,10 @@ def _conflicts(capture: Capture) -> Iterator[Concern]:
 def _marks(blocks: tuple[Block, ...]) -> Iterator[Concern]:
     for block in blocks:
         lowered = block.text.lower() if block.kind not in ("tools", "thinking") and not block.by_model else ""
-        if any(word in lowered for word in ("truncated", "clipped", "omitted")) and (mark := _MARK.search(block.text)):
-            if block.kind != "system" or mark[0][0] in "[(<.…-":  # a prompt may only speak of truncation
-                message = f"{label(block)} has a truncation mark: “{clip(mark[0], 80)}”."
-                yield Concern("truncation-mark", message, [block.id], "Raise the limit, if the model needed the rest.")
+        mark = any(word in lowered for word in ("truncated", "clipped", "omitted")) and _MARK.search(block.text)
+        if mark and (block.kind != "system" or mark[0][0] in "[(<.…-"):  # a prompt may only speak of truncation
+            message = f"{label(block)} has a truncation mark: “{clip(mark[0], 80)}”."
+            yield Concern("truncation-mark", message, [block.id], "Raise the limit, if the model needed the rest.")
 
 
 def _empties(blocks: tuple[Block, ...]) -> Iterator[Concern]:
@@ -107,7 +107,8 @@ def _written_call(capture: Capture) -> Iterator[Concern]:
     reply, tools = capture.meta.get("reply"), [re.escape(b.name) for b in capture.context.of_kind("tools") if b.name]
     if reply and tools and not reply["tool_calls"]:
         names = "|".join(tools)
-        own = rf"""["'](?:name|tool|function|action|tool_name)["']\s*:\s*["'](?:{names})["']|(?m:^\W*(?:Action: *|functions\.)?(?:{names})\s*[({{])"""
+        own = rf"""["'](?:name|tool|function|action|tool_name)["']\s*:\s*["'](?:{names})["']"""
+        own += rf"""|(?m:^\W*(?:Action: *|functions\.)?(?:{names})\s*[({{])"""
         if match := _WRITTEN_CALL.search(reply["text"]) or re.search(own, reply["text"]):
             message = f"The reply writes a tool call as text: “{clip(reply['text'][match.start() :], 80)}”."
             yield Concern("tool-call-as-text", message, [], "Check the server's tool parser and chat template.")

@@ -12,14 +12,22 @@ from ctxtap.context.model import Span
 from ctxtap.context.segments import marker_length
 
 _FIELD = re.compile(
-    r"""(["'])([\w .$/-]{1,80})\1\s*:\s*(?:"([^"]{0,20000})"|'([^'\n]{0,2000})'|(-?\d[\d.]*|[Tt]rue|[Ff]alse)|(?=[\[{]))"""
+    r"""(["'])([\w .$/-]{1,80})\1\s*:\s*"""
+    r"""(?:"([^"]{0,20000})"|'([^'\n]{0,2000})'|(-?\d[\d.]*|[Tt]rue|[Ff]alse)|(?=[\[{]))"""
 )
-_SETTING = re.compile(r"[ \t-]*(?:export )?([A-Za-z][\w .-]{0,40}?) ?(?::[ \t]|=) ?(\S[^\n]{0,60})$")
-_JOINS = "".join(f"(?<! {word})" for word in ("is", "are", "of", "to", "the", "on", "at", "for", "in", "within", "be"))
+_SETTING = re.compile(r"[ \t-]*+(?:export )?([A-Za-z][\w .-]{0,40}?) ?(?::[ \t]|=) ?(\S[^\n]{0,60})$")
+_WRAPS = "".join(rf"(?<![ ]{word}\n)" for word in ("is", "are", "of", "to", "the", "on", "at", "for", "in", "be"))
 _BORDER = re.compile(
-    r"""[.!?;](?<!\b[DM]r\.)(?<!\bM[rs]s\.)(?<!\bMs\.)(?<!\be\.g\.)(?<!\bNo\.)["')*]*(?:[ \t]*\r?\n| +(?![a-z\d]))\s*|; +"""
-    rf"|,(?= (?:and|but|so|while|which|because|whereas) )|{_JOINS}(?<![a-z,])\n\s*|{_JOINS}\n(?![ \t]*[a-z][\w.-]*+(?! ?[:=]))\s*"
-    r"|</?[a-z_]{3,}>"
+    rf"""[.!?;,\n<](?:  # starting with one class of characters makes the scan quick
+        (?<=[.!?]) (?<!\b[DM]r\.) (?<!\bM[rs]s\.) (?<!\bMs\.) (?<!\be\.g\.) (?<!\bNo\.)
+            ["')*]* (?:[ \t]*\r?\n | [ ]+(?![a-z\d])) \s*  # a sentence's end
+      | (?<=;) \s+
+      | (?<=,) (?=[ ](?:and|but|so|while|which|because|whereas)[ ])
+      | (?<=\n) {_WRAPS}
+            (?:(?<![a-z,]\n) | (?![ \t]*[a-z][\w.-]*+(?![ ]?[:=]))) \s*  # a line's end, unless it only wraps
+      | (?<=<) /?[a-z_]{{3,}}>
+    )""",
+    re.VERBOSE,
 )
 _HEADING = re.compile(r"(?m)^[ \t]*(?:#{1,6} [^\n]{1,100}|\[[\w.: -]{1,60}\]|<[a-z_]{3,}>|[^\n.]{1,100}:)[ \t\r]*$")
 _LINE_NUMBER = re.compile(r"\s*\d+[\t→]\s*|\s*(?://|#|>|\|)\s+")

@@ -88,7 +88,8 @@ def review(store: Store, capture: Capture, material: str, others: Sequence[str] 
     )
     depth = f"It sits {where.depth:.0%} of the way in, with {plural(where.after, 'token')} after it."
     result.questions["position"].settle("suspected" if far else "not-tested", depth, "suspected" if far else None)
-    share = f"It is {where.share:.1%} of the context{_first_share(store, capture, material)}."
+    size = f"{where.share:.1%}" if where.share >= 0.001 else "under 0.1%"
+    share = f"It is {size} of the context{_first_share(store, capture, material)}."
     result.questions["drowned"].settle("suspected" if small else "not-tested", share, "suspected" if small else None)
     return result
 
@@ -165,7 +166,8 @@ def _contradiction(result: Review, context: Context) -> None:
         claim = {"rival": ", and says that it supersedes the material", "material": ", which the text calls superseded"}
         order = "after" if rival.last == "rival" else "before"
         lines.append(
-            f"{where} and {order} it, {verb} “{clip(rival.text, 160).rstrip('.')}”{claim.get(rival.supersedes or '', '')}"
+            f"{where} and {order} it, "
+            f"{verb} “{clip(rival.text, 160).rstrip('.')}”{claim.get(rival.supersedes or '', '')}"
         )
     more = f", and {len(reports) - _SHOWN} more" if len(reports) > _SHOWN else ""
     strength = reports[0].strength

@@ -196,7 +196,6 @@ def _record(record: Record, key: str) -> tuple[tuple[tuple[str, frozenset[str]],
         and len(record.fields) > 1
         and (own := record.fields[0])[0] == key
         and own[1].lower() not in _SWITCH
-    ):
-        if _ID_KEY.search(key) or (re.search(r"[A-Z]", own[1]) and not _NO_IDENTITY.search(key)):
-            identity.append((key.lower(), subject_words(own[1])))
+    ) and (_ID_KEY.search(key) or (re.search(r"[A-Z]", own[1]) and not _NO_IDENTITY.search(key))):
+        identity.append((key.lower(), subject_words(own[1])))
     return tuple(identity), frozenset(around)

@@ -59,7 +59,7 @@ def _stories(rules: list[Traced], place: int, parent: int | None) -> Iterator[tu
         if is_cut and number >= tail:
             yield (
                 rule,
-                f"Cut at line {rules[tail].line}: nothing from there on was sent whole. {fates[tail].evidence or ''}".strip(),
+                f"Cut at line {rules[tail].line}: nothing after came whole. {fates[tail].evidence or ''}".strip(),
             )
         elif theirs and theirs.whole and fate.whole < _total(fate) and not fate.lost:
             counts = (
@@ -87,5 +87,8 @@ def _story(fate: Fate) -> str:
     if fate.first_whole:
         return f"First sent whole at request {fate.first_whole}. {share}"
     if fate.evidence:
-        return f"{'Cut' if fate.cut else 'Altered'} in {fate.cut or fate.altered} of {plural(total, 'request')}. {fate.evidence}"
+        return (
+            f"{'Cut' if fate.cut else 'Altered'} in {fate.cut or fate.altered} of "
+            f"{plural(total, 'request')}. {fate.evidence}"
+        )
     return f"Never sent, in {plural(total, 'request')}."

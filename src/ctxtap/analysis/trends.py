@@ -158,7 +158,8 @@ def _sentences(whole: Slice, days: list[Slice], turns: list[Slice], tools: list[
     for place, (kind, tokens) in enumerate(whole.by_kind.items()):
         if (growth := _growth(kind, days)) or place == 0:
             said.append(
-                f"{_NOUNS[kind].capitalize()} are {tokens / whole.tokens:.0%} of what was sent{growth and f' and {growth}'}."
+                f"{_NOUNS[kind].capitalize()} are {tokens / whole.tokens:.0%} of "
+                f"what was sent{growth and f' and {growth}'}."
             )
     heavy = max(tools, key=lambda tool: tool.result_tokens, default=None)
     if heavy and heavy.result_tokens >= _NOTABLE * whole.tokens > 0:
@@ -169,13 +170,15 @@ def _sentences(whole: Slice, days: list[Slice], turns: list[Slice], tools: list[
         if sizes[1] >= _GROWTH * sizes[0] > 0:
             kind = max(last.by_kind, key=lambda kind: _each(last, kind) - _each(first, kind))
             said.append(
-                f"A request grows from {sizes[0]:,} tokens at turn 1 to {sizes[1]:,} at turn {last.name}, most of it {_NOUNS[kind]}."
+                f"A request grows from {sizes[0]:,} tokens at turn 1 to {sizes[1]:,} "
+                f"at turn {last.name}, most of it {_NOUNS[kind]}."
             )
     if unused:
         names = ", ".join(clip(tool.name) for tool in unused[:5]) + ", …" * (len(unused) > 5)
         paid = sum(tool.definition_tokens for tool in unused)
         verb = "was" if len(unused) == 1 else "were"
         said.append(
-            f"{plural(len(unused), 'tool')} {verb} paid for and never called ({names}): {paid:,} tokens, {paid / whole.tokens:.0%}."
+            f"{plural(len(unused), 'tool')} {verb} paid for and never called ({names}): "
+            f"{paid:,} tokens, {paid / whole.tokens:.0%}."
         )
     return said

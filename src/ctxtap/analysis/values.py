@@ -19,8 +19,14 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _SPELLED = {word: n for n, word in enumerate(_SMALL.split())} | {w: 10 * n for n, w in enumerate(_TENS.split(), 2)}
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 1e3, "k": 1e3, "million": 1e6, "m": 1e6, "billion": 1e9, "bn": 1e9}
 _NUMERAL = "|".join([*_SPELLED, "dozen", "hundred", "thousand", "million"])
-_DIGITS = r"(?:\d{1,3}(?:[. ]\d{3}){1,4},\d\d?\b|\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d+)?|\d+,\d\d?\b(?!,)|\d{1,24}(?:\.\d{1,12})?)"
-_NUMBER = rf"(?:[-−]?{_DIGITS}(?: (?:thousand|million|billion)\b)?|(?:{_NUMERAL})\b(?:(?:[ -]|(?<=d) and )(?:{_NUMERAL})\b){{0,8}})"
+_DIGITS = (
+    r"(?:\d{1,3}(?:[. ]\d{3}){1,4},\d\d?\b|\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d+)?"
+    r"|\d+,\d\d?\b(?!,)|\d{1,24}(?:\.\d{1,12})?)"
+)
+_NUMBER = (
+    rf"(?:[-−]?{_DIGITS}(?: (?:thousand|million|billion)\b)?|(?:{_NUMERAL})\b(?:(?:[ -]"
+    rf"|(?<=d) and )(?:{_NUMERAL})\b){{0,8}})"
+)
 _CURRENCIES = {
     "$": "usd",
     "€": "eur",
@@ -81,6 +87,7 @@ _MAY_START = (
 _VALUE = re.compile(
     rf"(?<![\w.]){_MAY_START}(?:{'|'.join(f'(?P<{name}>{rule})' for name, rule in _PATTERNS.items())})", re.IGNORECASE
 )
+_NOUN = re.compile(r"[ -](?!per |an? |for |in |at |on )[A-Za-z]|[^\s.]*[)\"]")
 _MEASURES = frozenset(["money", *_DIMENSIONS])
 
 
@@ -98,8 +105,9 @@ class Value(NamedTuple):
         kinds = {self.kind, other.kind}
         if self.kind == other.kind == "money":
             return self.unit == other.unit or not (self.unit and other.unit) or self.written == other.written
+        bare = any(value.kind == "number" and not value.unit for value in (self, other))
         alike = ({"version", "number"}, {"id", "number"}, {"id", "name"}, {"phone", "number"}, {"id", "version"})
-        return len(kinds) == 1 or kinds in alike or ("number" in kinds and bool(kinds & _MEASURES))
+        return len(kinds) == 1 or kinds in alike or (bare and bool(kinds & _MEASURES))
 
     def agrees(self, other: "Value") -> bool:
         if self.kind == other.kind == "money" and self.unit and other.unit and self.unit != other.unit:
@@ -194,8 +202,8 @@ def _quantity(match: re.Match[str]) -> Value:
     )
 
 
-def _number(amount: float) -> Value:
-    return Value("number", ((amount,),), written=amount)
+def _number(amount: float, unit: str = "") -> Value:
+    return Value("number", ((amount,),), written=amount, unit=unit)
 
 
 def _version(match: re.Match[str]) -> Value:
@@ -217,7 +225,7 @@ _READERS: dict[str, Callable[[re.Match[str]], Value]] = {
     "version": _version,
     "quantity": _quantity,
     "times": lambda match: _number(1.0 + (match[0].lower() == "twice")),
-    "number": lambda match: _number(_amount(match[0])),
+    "number": lambda match: _number(_amount(match[0]), "count" if _NOUN.match(match.string, match.end()) else ""),
     "choice": lambda match: _one(*_CHOICE.get(match[0].lower(), ("name", match[0]))),
     "id": lambda match: _number(_amount(match[0])) if match[0][0] == "#" else _one("id", match[0].lower()),
 }

@@ -6,7 +6,10 @@ from datetime import date
 
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?(?:Z| ?UTC|[+-]\d\d:?\d\d)?"
-_DATE = rf"\d{{4}}[-/]\d\d[-/]\d\d|\d\d?/\d\d?/\d{{4}}|(?:[A-Z][a-z]{{2,8}},? )?(?:{_MONTH} +\d\d?,?|\d\d? {_MONTH}) \d{{4}}"
+_DATE = (
+    rf"\d{{4}}[-/]\d\d[-/]\d\d|\d\d?/\d\d?/\d{{4}}|(?:[A-Z][a-z]{{2,8}},? )?(?:{_MONTH} +\d\d?,?"
+    rf"|\d\d? {_MONTH}) \d{{4}}"
+)
 _EPOCH = r"1[5-9]\d{8}(?:\d{3}|\d{6}|\d{9}|\.\d+)?"
 _STAMP = re.compile(rf"\b(?:(?:{_DATE})(?:T|,? (?:at )?){_CLOCK}|\d\d:\d\d:\d\d(?:[.,]\d+)?|{_EPOCH})(?!\w)")
 _ANY_TIME = re.compile(rf"{_STAMP.pattern}|\b(?:{_DATE}|{_CLOCK}|(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day)(?!\w)")
@@ -16,7 +19,8 @@ _ID = re.compile(
     r"|(?<=/tmp/)tmp\w{8})\b"
 )
 _LABELLED = re.compile(
-    r"(?i)((?:nonce|uuid|(?:request|session|trace|run|correlation|span)[ _-]?id)\\?[\"']?\s*[:=]?\s*\\?[\"']?)((?=[\w-]*\d)[\w-]+)"
+    r"(?i)((?:nonce|uuid|(?:request|session|trace|run|correlation"
+    r"|span)[ _-]?id)\\?[\"']?\s*[:=]?\s*\\?[\"']?)((?=[\w-]*\d)[\w-]+)"
 )
 
 

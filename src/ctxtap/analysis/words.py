@@ -33,7 +33,8 @@ _MARKUP = re.compile(
 )
 # What stands at the start of a line and is no part of its text: line numbers, quote and comment marks, list markers.
 _DRESSING = re.compile(
-    r"(?m)^(?:[ \t]*+(?:\d{1,6}(?:\t|→|: |:$| ?\| )|L\d+: |>+(?=[ \n])|[+%](?= )|\d{1,3}[.)](?= )|[•◦▪]))++|\x1b\[[0-9;]*m"
+    r"(?m)^(?:[ \t]*+(?:\d{1,6}(?:\t|→|: |:$| ?\| )|L\d+: "
+    r"|>+(?=[ \n])|[+%](?= )|\d{1,3}[.)](?= )|[•◦▪]))++|\x1b\[[0-9;]*m"
 )
 _CHUNK = re.compile(r"\S+")
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ctxtap.cli.common import open_store, options, ref_argument, text_or_file, whole
+from ctxtap.cli.common import Decorator, open_store, options, ref_argument, text_or_file, whole
 from ctxtap.cli.paying import Terminal, command_line, keep, make_setup, replay_options, report
 from ctxtap.context.text import printable
 
@@ -16,13 +16,9 @@ if TYPE_CHECKING:
     from ctxtap.experiments.arms import UnitRef
     from ctxtap.experiments.spaces import Scope
 
-_samples_option = click.option(
-    "-n",
-    "samples",
-    type=click.IntRange(2, 10_000),
-    metavar="N",
-    help="Samples an arm.  [default: 20; 2 if --deterministic]",
-)
+
+def _samples_option(help: str) -> Decorator:
+    return click.option("-n", "samples", type=click.IntRange(2, 10_000), metavar="N", help=help)
 
 
 @click.command()
@@ -30,7 +26,7 @@ _samples_option = click.option(
 @click.option("--material", metavar="TEXT", help="The instruction or fact that was ignored, or @FILE.")
 @click.option("--other", multiple=True, metavar="TEXT", help="A passage that you think competes with it.")
 @click.option("--instruction", metavar="TEXT", help="What tells the model to use the material; kept when isolating.")
-@_samples_option
+@_samples_option("The most samples an arm.  [default: 40; 2 if --deterministic]")
 @replay_options
 def diagnose(
     ref: str,
@@ -114,7 +110,7 @@ def _scope(given: dict[str, Any]) -> "Scope":
 
 @click.command()
 @ref_argument()
-@_samples_option
+@_samples_option("Samples an arm.  [default: 20; 2 if --deterministic]")
 @_scope_options
 @replay_options
 def ablate(ref: str, samples: int | None, **given: Any) -> None:

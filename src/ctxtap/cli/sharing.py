@@ -191,7 +191,10 @@ def export(
             raise click.UsageError("Name one folder, as in --parquet warehouse/. Filters choose the captures.")
         done = export_parquet(store, selected(store, given), out or Path(refs[0]), text)
         left = f" {done.unfinished:,} are unfinished, and wait for the next export." * bool(done.unfinished)
-        said = f"Added {plural(done.captures, 'capture')} to {done.folder}; {done.already_there:,} were there already.{left}"
+        said = (
+            f"Added {plural(done.captures, 'capture')} to {done.folder}; "
+            f"{done.already_there:,} were there already.{left}"
+        )
         answer(done, lambda _: [said], as_json)
         return
     if form == "har":

@@ -127,7 +127,8 @@ class Search:
                 self.result.transitions = [(self._place(at), self._known[at]) for _, at in turns]
                 self._end(
                     "non-monotonic",
-                    f"It broke, recovered and broke again: {plural(len(turns), 'change')} of verdict. Each break may have its own cause.",
+                    f"It broke, recovered and broke again: {plural(len(turns), 'change')} of verdict. "
+                    f"Each break may have its own cause.",
                 )
                 return False
             self._narrow()

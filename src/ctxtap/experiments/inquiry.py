@@ -1,7 +1,7 @@
 """The replays of a diagnosis: each question's variant against a baseline that runs beside it."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ctxtap.analysis.presence import Presence
 from ctxtap.analysis.review import Review, add_rivals
@@ -11,13 +11,14 @@ from ctxtap.context.units import whole
 from ctxtap.errors import EditError
 from ctxtap.experiments import probes, variants
 from ctxtap.experiments.arms import Arm, Effect
-from ctxtap.experiments.comparing import Standard
+from ctxtap.experiments.comparing import Watchful
 from ctxtap.experiments.lab import Lab
 from ctxtap.experiments.verdicts import Verdict
 from ctxtap.replay.checks import BrokenCheckError
 from ctxtap.wire.edits import Edit
 
-SAMPLES, DETERMINISTIC_SAMPLES = 20, 2
+SAMPLES, DETERMINISTIC_SAMPLES = 40, 2
+_BATCH, _USUAL_SAMPLES, _ENOUGH_FAILURES = 3, 13, 4
 _TINY_SHARE = 0.01
 
 
@@ -35,7 +36,7 @@ class Inquiry:
         self.suspects: list[Passage] = []
         self.arms: list[Arm] = []
         self.effects: list[Effect] = []
-        self._rounds = 0
+        self._rounds, self._usual = 0, 0.7
         self._plan()
 
     def _plan(self) -> None:
@@ -60,14 +61,16 @@ class Inquiry:
         self._bare = self._arm(
             "isolated, with no preamble or format", probes.isolated(request, place, instruction, tools, True)
         )
-        decisive = sum(arm is not None for arm in (self._neutral, self._removed, self._moved, self._cut, self._alone))
-        self._standard, self._plain = Standard(deterministic, max(decisive, 1)), Standard(deterministic)
+        decisive = sum(
+            arm is not None for arm in (self._fresh, self._neutral, self._removed, self._moved, self._cut, self._alone)
+        )
+        self._standard, self._plain = (Watchful(deterministic, count, self._usual) for count in (max(decisive, 1), 1))
 
     def calls(self) -> tuple[int, int]:
         """Expected, and at most."""
         arms = (self._fresh, self._neutral, self._moved, self._control, self._cut, self._alone)
-        planned = self._samples * (2 + bool(self._neutral) + sum(arm is not None for arm in arms)) + 2
-        return planned, planned + 11 * self._samples + 12
+        count = 2 + bool(self._neutral) + sum(arm is not None for arm in arms)
+        return count * min(self._samples, _USUAL_SAMPLES) + 2, (count + 11) * self._samples + 14
 
     def run(self) -> None:
         first = self._reproduce()
@@ -119,32 +122,45 @@ class Inquiry:
             return None
         return None if edits is None else Arm(label, edits, units)
 
-    def _round(self, arms: Sequence[Arm | None], doing: str, samples: int | None = None) -> Arm:
-        """Sample some arms beside a baseline of their own, and return that."""
+    def _round(self, arms: Sequence[Arm | None], doing: str) -> Arm:
+        """Sample some arms beside a baseline of their own, each until it is settled, and return that baseline."""
         self._rounds += 1
         baseline = Arm("baseline" if self._rounds == 1 else f"baseline, round {self._rounds}")
         wanted = [arm for arm in arms if arm]
         self.arms += [baseline, *wanted]
-        self._lab.measure([baseline, *wanted], samples or self._samples, doing)
+        active, deterministic = wanted, self._lab.setup.deterministic
+        while active and (left := self._samples - len(baseline.samples)):
+            self._lab.measure(
+                [baseline, *active], left if deterministic else min(left, _BATCH * (1 + (left == self._samples))), doing
+            )
+            active = [
+                arm for arm in active if not self._standard.settled(arm, baseline) or self._needs_control(arm, baseline)
+            ]
         self.effects += [effect for arm in wanted if (effect := arm.effect(baseline))]
         return baseline
 
+    def _needs_control(self, arm: Arm, baseline: Arm) -> bool:
+        """The move and its control both go on until the move is shown to beat it, or to be no better."""
+        moved, control, standard = self._moved, self._control, self._standard
+        if not moved or not control or arm not in (moved, control) or standard.still_fails(moved, baseline):
+            return False
+        return not (self._plain.helps(moved, control) or standard.helps(control, baseline))
+
     def _reproduce(self) -> Arm | None:
-        arm, half = Arm("reproduction"), math.ceil(self._samples / 2)
+        arm, deterministic = Arm("reproduction"), self._lab.setup.deterministic
         self.arms.append(arm)
-        self._lab.measure([arm], half, "reproducing")
-        if self._lab.setup.deterministic or not arm.count.runs or arm.count.rate < 0.5:
-            self._lab.measure([arm], self._samples - half, "reproducing")
-        count = arm.count
+        while (left := self._samples - len(arm.samples)) and (deterministic or arm.count.fails < _ENOUGH_FAILURES):
+            self._lab.measure([arm], min(left, 2 * _BATCH), "reproducing")
+        count, self._usual = arm.count, arm.count.guess
+        needed = replace(self._standard, usual=self._usual).samples_to_show_a_cure()
         if not count.runs:
             self.reason = "No replay gave a reply that the checks could judge."
         elif not count.fails:
             self.verdict, self.reason = "not-reproduced", f"It passed {count.runs} times of {count.runs}."
         elif self._lab.setup.deterministic and count.fails < count.runs:
             self.reason = f"The same request failed {count}, so the model is not deterministic. Drop --deterministic."
-        elif not self._standard.could_show_a_cure(count, self._samples):
-            needed = max(math.ceil(10 / count.rate), 2 * self._samples)
-            self.reason = f"It failed {count}: {self._samples} samples an arm could show no cure. Try -n {needed}."
+        elif needed > self._samples:
+            self.reason = f"It failed {count}: {self._samples} samples an arm could show no cure. Try -n {2 * needed}."
         else:
             return arm
         return None
@@ -236,7 +252,7 @@ class Inquiry:
         deterministic = self._lab.setup.deterministic
         others = [Arm(f"fifth {n} kept", variants.deleted(cut)) for n, cut in enumerate(self._cuts[1:], 2)]
         self.arms += others
-        self._lab.measure(others, 1 if deterministic else max(3, self._samples // 4), "trying the other fifths")
+        self._lab.measure(others, 1 if deterministic else 4, "trying the other fifths")
         worst = max(others, key=lambda arm: arm.not_good.fails)
         if worst.not_good.runs and worst.not_good.rate >= baseline.count.rate / 2:
             again = Arm(f"{worst.label}, again", worst.edits)

@@ -57,7 +57,8 @@ def read_policy(path: Path) -> Policy:
         table = tomllib.loads(text)
         for key in table.keys() - {*known}:
             raise InputError(
-                f"there is no setting {key!r}. Did you mean {' or '.join(difflib.get_close_matches(key, known, 1) or known)}?"
+                f"there is no setting {key!r}. "
+                f"Did you mean {' or '.join(difflib.get_close_matches(key, known, 1) or known)}?"
             )
         if not {"baseline", "margin"} <= table.keys():
             raise InputError("it needs `baseline`, the good success rate, and `margin`, how far below that is bad.")

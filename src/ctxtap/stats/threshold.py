@@ -9,7 +9,7 @@ type Side = Literal["above", "below"]
 
 @dataclass
 class Threshold:
-    """Each side is a likelihood ratio against the line, so a rate on the line wins either with a chance under `risk`."""
+    """Each side is a likelihood ratio against the line, which a rate on it wins with a chance under `risk`."""
 
     line: float
     margin: float

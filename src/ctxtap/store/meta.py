@@ -61,7 +61,7 @@ class Response(TypedDict):
 
 
 class Marks(TypedDict):
-    """What ties a request to one whose blocks it does not share: the summary before it, or the agent that started it."""
+    """What ties a request to the summary before it, or to the agent that started it."""
 
     opening: list[str]
     summarised: bool

@@ -84,10 +84,16 @@ def _break(one: Break) -> list[str]:
 def cache(report: CacheReport) -> list[str]:
     found = [*report.breaks, *report.misses]
     missed = f", and {len(report.misses):,} missed although the prefix held" if report.misses else ""
-    headline = f"{plural(report.compared, 'request')} of {report.captures:,} followed one with the same conversation or prompt. "
+    headline = (
+        f"{plural(report.compared, 'request')} of {report.captures:,} followed "
+        f"one with the same conversation or prompt. "
+    )
     headline += f"{len(report.breaks) or 'None'} broke the cache{missed}."
     if found:
-        headline += f" {plural(report.tokens_lost, 'token')} lost{f', {dollars(report.cost)} at list price' if report.cost else ''}."
+        headline += (
+            f" {plural(report.tokens_lost, 'token')} "
+            f"lost{f', {dollars(report.cost)} at list price' if report.cost else ''}."
+        )
     if report.input_tokens:
         headline += f" Of all reported input, {report.cached_tokens / report.input_tokens:.0%} was read from a cache."
     lines = wrapped(headline)

@@ -115,7 +115,8 @@ def capture_report(view: Closeup, command: str) -> list[str]:
     shares = ", ".join(f"{kind} {count / max(tokens['total'], 1):.0%}" for kind, count in tokens["by_kind"].items())
     lines = [f"## ctxtap capture {_code(meta['id'])}", ""]
     lines += [
-        f"{_code(meta['model'] or '?')}, {_escaped(meta['state'])}. {tokens['total']:,} tokens ({_escaped(tokens['method'])}): {_escaped(shares)}."
+        f"{_code(meta['model'] or '?')}, {_escaped(meta['state'])}. {tokens['total']:,} tokens "
+        f"({_escaped(tokens['method'])}): {_escaped(shares)}."
     ]
     tables = [Table("Findings", ("code", "what"), [[concern.code, concern.message] for concern in view.concerns])]
     if view.material:

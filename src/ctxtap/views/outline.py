@@ -111,7 +111,8 @@ def _notes(result: Json) -> list[str]:
     if spent := as_object(result.get("spent")):
         cost = f", {dollars(spent['cost'])} at list price" if spent.get("cost") else ""
         notes.append(
-            f"{spent['calls']:,} fresh calls to {result.get('model')}{cost}. A finding holds for these inputs on this model."
+            f"{spent['calls']:,} fresh calls to {result.get('model')}{cost}. "
+            f"A finding holds for these inputs on this model."
         )
     elif "trials_run" in result:
         notes.append(f"{result['trials_run']:,} fresh trials under the policy {result['policy_digest'][:12]}.")

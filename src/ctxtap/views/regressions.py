@@ -65,7 +65,8 @@ def history(result: "History", record: "Record") -> list[str]:
 
 def played(result: Played) -> list[str]:
     lines = [
-        f"ctxtap: playback {result.outcome}. {plural(len(result.answered), 'call')} answered from the recording, none by a model."
+        f"ctxtap: playback {result.outcome}. {plural(len(result.answered), 'call')} "
+        f"answered from the recording, none by a model."
     ]
     if result.divergence:
         return lines + divergence(result.divergence)

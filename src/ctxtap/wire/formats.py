@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ctxtap import settings
 from ctxtap.context.build import finish
 from ctxtap.context.model import Block, Context, Reply
 from ctxtap.context.text import clip
 from ctxtap.context.tokens import Counter, counter_for
-from ctxtap import settings
 from ctxtap.errors import InputError, LimitError
 from ctxtap.wire import drafts, frames, sse
 from ctxtap.wire.anthropic_messages import AnthropicMessages
