@@ -161,7 +161,8 @@ def _contradiction(result: Review, context: Context) -> None:
         return
     lines = []
     for rival in reports[:_SHOWN]:
-        where = f"{rival.block} ({rival.kind}{f' {clip(rival.name, 40)}' if rival.name else ''}), {rival.depth:.0%} in"
+        where = f"{rival.block} ({rival.kind}{f' {clip(rival.name, 40)}' if rival.name else ''})"
+        where += f", {rival.depth:.0%} of the way in"
         verb = "says" if rival.strength == "observed" else "may compete:"
         claim = {"rival": ", and says that it supersedes the material", "material": ", which the text calls superseded"}
         order = "after" if rival.last == "rival" else "before"

@@ -128,7 +128,7 @@ def run(command: tuple[str, ...], mode: str | None, playback: bool, **given: Any
     code, totals = child.run(command, replace(plan, recording=f"{started:x}"))
     note(f"ctxtap: {_tally(totals)}")
     if totals.captured:
-        note(*listing(open_store(plan.dumps).index.entries(Selection(since=started, last=_LISTED))))
+        note(*listing(open_store(plan.dumps).index.lines(Selection(since=started, last=_LISTED))))
     elif not totals.lost:
         note(*child.why_nothing(totals, plan))
     raise click.exceptions.Exit(code)

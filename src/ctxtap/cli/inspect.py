@@ -19,7 +19,7 @@ from ctxtap.cli.common import (
     whole,
     window_option,
 )
-from ctxtap.cli.selecting import check_options, checks_of, selected, selection_of, selection_options
+from ctxtap.cli.selecting import check_options, checks_of, explain, selected, selection_of, selection_options
 from ctxtap.errors import InputError
 
 if TYPE_CHECKING:
@@ -46,32 +46,36 @@ def ls(failing: bool, dumps: Path, as_json: bool, **given: Any) -> None:
     \b
       ctxtap ls --failing --when refund --expect-tool escalate
     """
-    from ctxtap.store.entries import Entry
     from ctxtap.views.captures import listing
-    from ctxtap.views.data import json_rows
+    from ctxtap.views.data import json_array
 
-    store, checks, outcomes = open_store(dumps), checks_of(given), list[str]()
+    store, checks = open_store(dumps), checks_of(given)
     if given["when"] and not checks:
         raise click.UsageError("--when only says which replies count. Add a check, such as --expect TEXT.")
     if sys.stdout.isatty() and not (as_json or failing or checks or given["last"]):
         given["last"] = _SCREENFULS
         if (more := store.index.count(replace(selection_of(given), last=None)) - _SCREENFULS) > 0:
             note(f"{more:,} earlier captures are left out. Use --last N, or a pipe.")
-    entries = selected(store, given)
-    if checks:
-        outcomes = _outcomes(store, entries, checks)
-        note(", ".join(f"{count:,} {outcome}" for outcome, count in Counter(outcomes).most_common()))
-        if failing:
-            entries = [entry for entry, outcome in zip(entries, outcomes, strict=True) if outcome == "fail"]
-            outcomes = ["fail"] * len(entries)
-    elif failing:
-        entries = [entry for entry in entries if entry.state in ("cut", "failed")]
-    if as_json:
-        rows = ((*entry, outcome) for entry, outcome in zip(entries, outcomes, strict=True)) if checks else entries
-        sys.stdout.writelines(json_rows([*Entry._fields, *["outcome"] * bool(checks)], rows))
-        click.echo()
-    elif entries:
-        click.echo("\n".join(listing(entries, outcomes)))  # the index holds only printable text
+    selection = selection_of(given)
+    explain(store, selection, store.index.count(replace(selection, last=1)))
+    judged = _judged(store, store.index.entries(selection), checks, failing) if checks or failing else None
+    if as_json and judged is None:
+        sys.stdout.writelines(json_array(store.index.as_json(selection)))
+    elif as_json and judged is not None:
+        say_json([entry._asdict() | {"outcome": outcome} for entry, outcome in judged])
+    else:
+        lines, outcomes = store.index.lines(selection), {entry.id: outcome for entry, outcome in judged or ()}
+        if lines := lines if judged is None else [line for line in lines if line[0] in outcomes]:
+            shown = listing(lines, [outcomes[line[0]] for line in lines] if checks else ())
+            sys.stdout.write("\n".join([*shown, ""]))  # the index holds only printable text
+
+
+def _judged(store: "Store", entries: "list[Entry]", checks: "Checks", failing: bool) -> "list[tuple[Entry, str]]":
+    if not checks:
+        return [(entry, "error") for entry in entries if entry.state in ("cut", "failed")]
+    outcomes = _outcomes(store, entries, checks)
+    note(", ".join(f"{count:,} {outcome}" for outcome, count in Counter(outcomes).most_common()))
+    return [pair for pair in zip(entries, outcomes, strict=True) if pair[1] == "fail" or not failing]
 
 
 def _outcomes(store: "Store", entries: "list[Entry]", checks: "Checks") -> list[str]:

@@ -1,5 +1,6 @@
 """The `ctxtap` command. Modules are imported when their command runs, so that help and listing start fast."""
 
+import gc
 import importlib
 import io
 import sys
@@ -88,6 +89,7 @@ class _Commands(click.Group):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")
+        gc.set_threshold(100_000)  # listing a large store makes many objects, and no cycles
         try:
             return super().invoke(ctx)
         except CtxtapError as error:

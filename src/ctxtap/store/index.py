@@ -16,6 +16,11 @@ from ctxtap.store import indexing
 from ctxtap.store.entries import Entry, Selection
 from ctxtap.store.indexing import COLUMNS
 
+_LINE = """id, substr(time, 1, 10), substr(conversation, -8), substr(coalesce(model, '?'), 1, 28),
+    printf('%,d', tokens), question,
+    CASE WHEN state = 'complete' THEN reply WHEN state = 'pending' AND mode = 'import' THEN '[no reply]'
+    ELSE '[' || state || coalesce(' ' || nullif(status, 200), '') || '] ' || reply END"""
+
 
 class Index:
     """Up to date as of its creation. `skipped` says which folders could not be read, and why."""
@@ -56,6 +61,18 @@ class Index:
         self.select("ORDER BY arrived DESC LIMIT 1")
         query = f"SELECT {COLUMNS} FROM captures WHERE {test} ORDER BY arrived DESC, id DESC"
         return map(Entry._make, self._db.execute(query, values))
+
+    def lines(self, selection: Selection) -> list[tuple[str, ...]]:
+        """Each entry's id, day, conversation, model, tokens, question and reply, as a list prints them."""
+        clause, values = selection.where()
+        return self.rows(f"SELECT {_LINE} FROM captures WHERE {clause} ORDER BY arrived, id", values)
+
+    def as_json(self, selection: Selection) -> Iterator[str]:
+        """The entries, written by SQLite, which is several times quicker than making each one."""
+        (clause, values), members = selection.where(), ", ".join(f"'{name}', {name}" for name in Entry._fields)
+        self.rows("SELECT max(length(folder)) FROM captures NOT INDEXED")  # any damage shows before the first row
+        query = f"SELECT json_object({members}) FROM captures WHERE {clause} ORDER BY arrived, id"
+        return (text for (text,) in self._db.execute(query, values))
 
     def count(self, selection: Selection) -> int:
         clause, values = selection.where()

@@ -1,6 +1,7 @@
 """Captures, their blocks and search hits, as text and as data."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 from ctxtap.analysis.search import Hit
@@ -9,30 +10,20 @@ from ctxtap.context.text import clip
 from ctxtap.context.units import all_units
 from ctxtap.store.capture import Capture
 from ctxtap.store.derive import reply_row
-from ctxtap.store.entries import Entry
 from ctxtap.store.meta import Meta
 from ctxtap.views.layout import columnar, table, width, wrapped
 
 _REPLY_LINES = 12
 
 
-def listing(entries: Sequence[Entry], outcomes: Sequence[str] = ()) -> list[str]:
-    """On a narrow terminal the question and the reply matter more than the day and the conversation."""
-    columns = {"id": [entry.id for entry in entries]}
-    if width() >= 130:
-        columns["day"] = [entry.time[:10] for entry in entries]
-        columns["conversation"] = [entry.conversation[-8:] for entry in entries]
-    columns["model"] = [(entry.model or "?")[:28] for entry in entries]
-    columns[">tokens"] = [f"{entry.tokens:,}" for entry in entries]
-    columns |= {"checks": list(outcomes)} if outcomes else {}
-    columns["question"] = [entry.question for entry in entries]
-    columns["reply"] = [entry.reply if entry.state == "complete" else _outcome(entry) for entry in entries]
-    return columnar(list(columns), list(columns.values()), 2)
-
-
-def _outcome(entry: Entry) -> str:
-    status = f" {entry.status}" if entry.status not in (None, 200) else ""
-    return f"[{_state(entry.state, entry.mode)}{status}] {entry.reply}"
+def listing(lines: Sequence[tuple[str, ...]], outcomes: Sequence[str] = ()) -> list[str]:
+    """`lines` are the index's. On a narrow terminal the day and the conversation make way for the question."""
+    names = ("id", "day", "conversation", "model", ">tokens", "question", "reply")
+    columns = [
+        (name, list(map(itemgetter(at), lines))) for at, name in enumerate(names) if width() >= 130 or at not in (1, 2)
+    ]
+    columns[-2:-2] = [("checks", list(outcomes))] if outcomes else []
+    return columnar([name for name, _ in columns], [column for _, column in columns], 2)
 
 
 def _state(state: str, mode: str) -> str:

@@ -3,12 +3,10 @@
 import codecs
 import json
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import fields, is_dataclass
 from itertools import batched
 from typing import Any
-
-import orjson
 
 
 def plain(value: Any) -> Any:
@@ -31,14 +29,13 @@ def as_json(value: Any) -> str:
     return json.dumps(plain(value), indent=2)
 
 
-def json_rows(names: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    """One JSON array of flat objects, in pieces, for lists too long to hold twice."""
+def json_array(items: Iterable[str]) -> Iterator[str]:
+    """JSON texts as one array in ASCII, in pieces, for lists too long to hold twice."""
     lead = "["
-    for batch in batched(rows, 2000):
-        text = orjson.dumps([dict(zip(names, row, strict=True)) for row in batch]).decode()[1:-1]
-        yield lead + text.encode("ascii", "ctxtap-json").decode()
+    for batch in batched(items, 2000):
+        yield lead + ",\n".join(batch).encode("ascii", "ctxtap-json").decode()
         lead = ",\n"
-    yield "[]" if lead == "[" else "]"
+    yield "[]\n" if lead == "[" else "]\n"
 
 
 def _escaped(error: UnicodeError) -> tuple[str, int]:

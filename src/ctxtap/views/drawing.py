@@ -95,7 +95,9 @@ def readings(view: Closeup, in_full: str | None, everything: bool) -> list[Readi
             if start >= done:
                 stretches += [("", text[done:start]), (kind, text[start:stop])]
                 done = stop
-        found.append(Reading([*stretches, ("", text[done:end])], sorted({kind for *_, kind in own}), len(text) - end))
+        found.append(
+            Reading([*stretches, ("", text[done:end].rstrip())], sorted({kind for *_, kind in own}), len(text) - end)
+        )
     return found
 
 
@@ -108,8 +110,8 @@ class Chart:
 
 def chart(turns: Sequence[Turn]) -> Chart:
     most = max((sum(turn.by_kind.values()) for turn in turns), default=0) or 1
-    unit = 10 ** max(math.floor(math.log10(most / 4)), 0)
-    step = next(unit * size for size in (1, 2, 5, 10, 20) if 4 * unit * size >= most)
+    unit = 10 ** max(math.floor(math.log10(most / 6)), 0)
+    step = next(unit * size for size in (1, 2, 5, 10, 20) if 6 * unit * size >= most)
     top, columns = step * math.ceil(most / step), []
     for turn in turns:
         boxes, at = [], 0

@@ -27,24 +27,31 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], stretch: int 
 def columnar(header: Sequence[str], columns: Sequence[Sequence[str]], stretch: int = 1, indent: str = "") -> list[str]:
     """The same, from columns of one-line texts. It is quick enough for 100,000 rows."""
     columns = [[name.lstrip(">"), *column] for name, column in zip(header, columns, strict=True)]
-    narrow = [not _MAY_BE_WIDE.search("".join(column)) for column in columns]
+    narrow = [text.isascii() or not _MAY_BE_WIDE.search(text) for text in map("".join, columns)]
     sizes = [max(map(len if plain else cell_len, column)) for plain, column in zip(narrow, columns, strict=True)]
     room = width() - len(indent) - sum(sizes[: len(sizes) - stretch]) - 2 * (len(sizes) - 1)
     for left, at in enumerate(sorted(range(len(sizes) - stretch, len(sizes)), key=sizes.__getitem__)):
         sizes[at] = min(sizes[at], max(room // (stretch - left), _NARROWEST_COLUMN))
         room -= sizes[at]
-    fitted = map(_fitted, columns, sizes, (name.startswith(">") for name in header), narrow)
-    return [(indent + line).rstrip() for line in map("  ".join, zip(*fitted, strict=True))]
+    rights = [name.startswith(">") for name in header]
+    fitted = map(_fitted, columns, sizes, rights, narrow)
+    form = indent + "  ".join(
+        f"%{'-' * (not r)}{size if n else ''}s" for size, r, n in zip(sizes, rights, narrow, strict=True)
+    )
+    return list(map(str.rstrip, map(form.__mod__, zip(*fitted, strict=True))))
 
 
 def _cell(value: object) -> str:
     return f"{value:,}" if isinstance(value, int) else clip(str(value or ""), 300)
 
 
-def _fitted(column: Sequence[str], size: int, right: bool, narrow: bool) -> list[str]:
-    pad = str.rjust if right else str.ljust
+def _fitted(column: Sequence[str], size: int, right: bool, narrow: bool) -> Sequence[str]:
+    """Cut to size. Text with wide characters is padded too, which a format string cannot do."""
     if narrow:
-        return [pad(text, size) if len(text) <= size else text[: size - 1] + "…" for text in column]
+        return (
+            column if max(map(len, column)) <= size else [t if len(t) <= size else t[: size - 1] + "…" for t in column]
+        )
+    pad = str.rjust if right else str.ljust
     return [
         pad(text, size + len(text) - cells)
         if (cells := cell_len(text)) <= size

@@ -1,7 +1,7 @@
 """A run's stored result, as headed tables that Markdown and HTML can both show."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ctxtap.context.text import clip
@@ -62,6 +62,7 @@ def outline(run: Run) -> Outline:
         for key, title in (("causes", "Cause"), ("fixes", "Fix"))
         for number, units in enumerate(as_list(result.get(key)), 1)
     ]
+    tables = [replace(t, title=f"{t.title}: remove, rewrite or undo") if t.title[0] == "F" else t for t in tables]
     tables += [_table(title, header, as_list(result.get(key))) for key, (title, header) in _LISTS.items()]
     if first_bad := as_object(result.get("first_bad")):
         tables.insert(0, _table("First bad", ("id", "about"), [first_bad]))
