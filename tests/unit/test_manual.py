@@ -1,0 +1,34 @@
+"""The manual matches the product."""
+
+import os
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+from support import ROOT, chat, record
+
+
+def test_the_command_reference_is_current():
+    generated = runpy.run_path(str(ROOT / "scripts/command_reference.py"))["reference"]()
+    assert (ROOT / "docs/commands.md").read_text() == generated + "\n", "run `make format`"
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", ROOT / "examples/README.md", *ROOT.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
+                assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings], anchor
+
+
+def test_bash_completes_commands_and_ids(dumps):
+    capture = record(dumps, chat("S", "Q"))
+    complete = 'COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); COMPREPLY=(); _ctxtap_completion ctxtap; echo "${COMPREPLY[@]}"'
+    script = f'eval "$(ctxtap completion bash)"; try() {{ {complete}; }}; try ctxtap bis; try ctxtap show {capture.id[:3]}'
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "CTXTAP_DUMPS": str(dumps)}
+    done = subprocess.run(["bash", "-c", script], capture_output=True, text=True, env=environment)
+    assert done.stdout.split() == ["bisect", capture.id], done.stderr
