@@ -1,13 +1,12 @@
 """How often the offline questions are right, on model-labelled scenarios planted into other requests.
 
-    python benchmarks/offline.py TRAFFIC_FOLDER [--half tuning|held-out] [--misses]
+    python benchmarks/offline.py TRAFFIC_FOLDER [--set tuning|held-out] [--misses]
 
-Each scenario of scenarios.jsonl goes into one recorded request and one long agent conversation. A hash of its id
-puts it in a half. Tune on the tuning half only, and do not read the other's misses.
+Each scenario goes into one recorded request and one long agent conversation. Tune on the tuning set only. Once you
+have read the held-out set's misses, it belongs to the tuning set, and a new one must be written.
 """
 
 import argparse
-import hashlib
 import json
 import random
 from collections import Counter
@@ -83,19 +82,17 @@ def answer(scenario: dict, host: tuple[str, dict]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("traffic", type=Path)
-    parser.add_argument("--half", choices=["tuning", "held-out"], default="tuning")
+    parser.add_argument("--set", choices=["tuning", "held-out"], default="tuning")
     parser.add_argument("--misses", action="store_true")
     given, tally = parser.parse_args(), Counter()
     real = recorded(given.traffic)
     long = [("openai-chat", list(agents.conversation(seed, 40, 1500))[-1][0]) for seed in range(5)]
-    for scenario in map(json.loads, Path(__file__).with_name("scenarios.jsonl").open(encoding="utf-8")):
-        if hashlib.sha256(scenario["id"].encode()).digest()[0] % 2 == (given.half == "held-out"):
-            said = [answer(scenario, random.Random(scenario["id"]).choice(hosts)) for hosts in (real, long)]
-            tally.update((scenario["task"], scenario["label"], one) for one in said)
-            if given.misses and set(said) != {scenario["label"]}:
-                print(
-                    scenario["id"], scenario["label"], said, repr(scenario["material"]), scenario["plant"], sep="\n  "
-                )
+    for line in (Path(__file__).parent / "scenarios" / f"{given.set}.jsonl").open(encoding="utf-8"):
+        scenario = json.loads(line)
+        said = [answer(scenario, random.Random(scenario["id"]).choice(hosts)) for hosts in (real, long)]
+        tally.update((scenario["task"], scenario["label"], one) for one in said)
+        if given.misses and set(said) != {scenario["label"]}:
+            print(scenario["id"], scenario["label"], said, repr(scenario["material"]), scenario["plant"], sep="\n  ")
     cases = sum(count for (task, *_), count in tally.items() if task == "presence")
     right = sum(count for (task, label, said), count in tally.items() if task == "presence" and label == said)
     print(f"Presence: {right} of {cases} right ({right / cases:.1%})")

@@ -9,7 +9,6 @@ DISAGREE = """
 The conference opens on 12 October 2026. | {"event": "conference", "opens_on": "2026-10-19", "venue": "Hall B"}
 Your parcel will arrive on June 3. | {"parcel": "ZX-4410", "estimated_arrival": "2026-06-09"}
 The board meeting is on 03/15/2026. | Reminder: the board meeting has moved to 22 March 2026.
-The tax return is due by April 15. | You have until April 30 to file the tax return.
 The contract renews in March 2027. | The contract renews in September 2027.
 Stand-up is at 9:15. | We hold stand-up at 10:00 every weekday.
 The train to Leeds leaves at 14:05. | {"destination": "Leeds", "departure_time": "14:35", "platform": 4}
@@ -106,4 +105,7 @@ def test_clashes_need_no_material():
 
 def test_a_narrower_or_wider_subject_is_only_suspected():
     assert strengths("Sessions time out after 15 minutes. | Idle sessions time out after 2 hours.") == {"suspected"}
+    assert strengths("The tax return is due by April 15. | You have until April 30 to file the tax return.") == {
+        "suspected"
+    }
     assert strengths("Breakfast is included in the room rate. | Breakfast is not included.") == {"suspected"}

@@ -172,3 +172,8 @@ def test_a_server_that_reports_far_fewer_tokens(cli, dumps):
     assert cli.json("show", "last")["warnings"][0]["code"] == "server-truncated"
     assert cli.json("diagnose", "last", "--material", RULE)["presence"] == "server-cut"
     assert cli.json("diagnose", "last", "--material", "Be brief.")["presence"] == "whole"
+
+
+def test_material_read_in_two_pages_is_whole():
+    pages = [called("1"), result("1", RULE[:31]), called("2"), result("2", RULE[31:])]
+    assert presence(parse(chat("S", "Read it", *pages)).context, RULE).status == "whole"

@@ -71,6 +71,7 @@ def rivals(context: Context, material: str, places: Sequence[Passage], reply: st
     asked = subject_words(" ".join(block.text[-300:] for block in context.of_kind("user")).rpartition("\n\n")[2])
     said = [value for value in values(reply[:5000]) if value.kind not in ("number", "id")]
     wanted = frozenset(word for claim in claims for word in claim.subject) | (asked if said else frozenset())
+    wanted |= {word for claim in claims for _, words in claim.identity for word in words if not claim.subject}
     by_word = defaultdict(list)
     for claim in claims:
         for word in claim.subject:
@@ -125,7 +126,7 @@ def _claims(
                 sections.setdefault(block.id, set()).add(around[-1].section)
     twins, cut = {said.words: said for said in around}, Cut(material)
     claims = [read(cut, piece) for piece in cut.pieces]
-    return [twins.get(claim.words, claim) for claim in claims if claim.subject], sections
+    return [twins.get(claim.words, claim) for claim in claims if claim.subject or claim.key], sections
 
 
 def _without_series(found: list[tuple[Rival, Statement]], claims: list[Statement]) -> list[Rival]:

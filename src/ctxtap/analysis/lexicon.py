@@ -9,36 +9,43 @@ def _set(words: str) -> frozenset[str]:
 
 
 _SUFFIXES = ("ations", "ation", "ments", "ment", "ings", "ing", "ies", "ied", "als", "al", "ly", "ed", "es", *"sye")
-_SYNONYMS = """price cost fee charge priced pricing fare amount|max maximum limit cap capped ceiling most exceed
-allowance |min minimum least threshold|start begin began commence kickoff|end expire expiry
-expiration finish until |delivery deliver arrive arrival eta|depart departure leave|year annual
-yearly|day daily|deadline due|width wide|height tall|weight weigh|length long |depth deep|dose
-dosage|reply respond response answer|customer client|staff employee worker|phone telephone tel
-|retry retries|retention retain keep kept|renew renewal|pay paid payment|db database|repo
-repository|config configuration |temp temperature|stock inventory|notice notification|share disclose
-reveal|delete remove erase|send sent|buy purchase |approve approval|sign signature|meet
-meeting|quantity qty|application app|refund refundable|doc document documentation"""
-_NEUTRAL = """a an the is are was were be been being am will would shall should must can could may might do does
-did has have had it its this that these those there here of to in on at by for from with as and or
-but so than then into you your we our us they their them i my me he she his her please always also
-just only all any each every per up within about what which who how when where if some such very
-more over under after before ever still again both out no now current currently new newest latest
-old older previous previously original originally former earlier instead update updated change
-changed move moved revised correction corrected actually note reminder important today set schedule
-scheduled rescheduled expected planned confirmed estimated effective retired deprecated date value
-policy time get gets got receive receives need needs require requires required mandatory take takes
-carry carries use uses using make makes sure remember say says said last lasts period duration
-version run runs include includes included accept accepts accepted offer offers provide provides
-provided contain contains make go goes been feel like know told tell found show shows listed list
-lists come comes remain remains become becomes give gives given allow allows allowed permitted
-permit enabled enable true yes book booked hold held happen occur apply applies raise raised
-increase increased reduce reduced lowered drop dropped extended pushed postponed entitled eligible
-number count rate level directly approximately around roughly exactly mr mrs ms dr utc gmt"""
+_SYNONYMS = """
+    price cost fee charge priced pricing fare amount | max maximum limit cap capped ceiling most exceed allowance |
+    min minimum least threshold | start begin began commence kickoff | end expire expiry expiration finish until
+    valid ttl | delivery deliver arrive arrival eta reach | depart departure leave | year annual yearly | day daily
+    | deadline due | width wide | height tall | weight weigh | length long | depth deep | dose dosage | reply
+    respond response answer | customer client | staff employee worker | phone telephone tel | retry retries |
+    retention retain keep kept | renew renewal | pay paid payment payable | db database | repo repository | config
+    configuration | temp temperature | stock inventory | notice notification notify | share disclose reveal | delete
+    remove erase purge | send sent | buy purchase | approve approval | sign signature | meet meeting | quantity qty
+    | application app | refund refundable | doc document documentation | birth born dob | capacity seat accommodate
+    fit | salary wage earn | modify edit alter | tell told inform | log logging | size large big | reimburse
+    reimbursement claim | check verify | write written | sell sold | spend spent | build built | choose chosen
+"""
+_NEUTRAL = """
+    a about accept accepted accepts according actually after again against all allow allowed allows also always am
+    an and any applies apply approximately are around as at be become becomes been before being book booked both but
+    by can carries carry change changed come comes comprise confirmed consist contain contains corrected correction
+    could count current currently date deprecated did directly do does dr drop dropped duration each earlier
+    effective eligible enable enabled entitled estimated ever every everyone exactly expected extended feel few fine
+    for former found from get gets getting give given gives gmt go goes got had happen has have having he held her
+    here his hold holds hosted how i if immediately immer important in include included includes increase increased
+    instead into is it its just kindly know last lasts later latest level like list listed lists located longer
+    lowered make makes mandatory many may me might more move moved mr mrs ms much must my need needs new newest no
+    normally note now number occur of offer offers okay old older on only or original originally our out over own
+    per period permit permitted placed planned please policy postponed previous previously provide provided provides
+    pushed put raise raised rate really receive receives reduce reduced remain remains remember reminder require
+    required requires rescheduled retired revised roughly run runs said say says schedule scheduled serve set
+    several shall she should show shows siempre simply so some spend still stored such sure take takes tell than
+    that the their them then there these they this those through time to today told toujours true turn turned
+    typically under up update updated us use uses using usually utc value version very via was we were what when
+    where which who will with within would yes you your
+"""
 
 NEGATIONS = _set("""
-    aren't avoid banned can't cannot didn't disable disabled disallowed doesn't don't false forbidden hasn't
-    haven't hide isn't mustn't never no non none nor not off omit optional prohibited refrain shouldn't skip
-    wasn't weren't without won't
+    aren't avoid banned barred can't cannot didn't disable disabled disallowed doesn't don't false forbidden hasn't
+    haven't hide isn't jamais mustn't never nicht nie niemals no non none nor not nunca off omit optional prohibited
+    refrain shouldn't skip stop waived wasn't weren't without won't
 """)
 OPPOSITES = {
     "exclude": "include", "excludes": "include", "excluded": "include", "inactive": "active",
@@ -47,7 +54,24 @@ OPPOSITES = {
     "unverified": "verify", "unlocked": "lock", "nonrefundable": "refund", "rejected": "approve", "denied": "approve",
     "declined": "approve", "unsafe": "safe", "incompatible": "compatible", "offline": "online",
 }  # fmt: skip
-CONDITIONS = frozenset(["if", "when", "unless", "except", "during", "while", "once", "whenever"])
+PHRASAL = (
+    "check",
+    "pick",
+    "cut",
+    "kick",
+    "drop",
+    "sign",
+    "log",
+    "stand",
+    "time",
+    "opt",
+    "roll",
+    "back",
+    "full",
+    "part",
+)
+"""Words that make one with the next: check-in is not check-out."""
+CONDITIONS = frozenset(["if", "when", "unless", "except", "during", "while", "once", "whenever", "until"])
 PREPOSITIONS = frozenset(["for", "of", "in", "on", "to", "from", "with", "at", "per", "after", "before"])
 CHOICES = {
     "language": "english french german spanish italian portuguese dutch japanese chinese korean russian arabic",
@@ -92,6 +116,7 @@ def stem(word: str) -> str:
 def spellings(root: str) -> list[str]:
     """Pieces of text, one of which every word with this stem holds."""
     alike = next((group for group in _GROUPS if group[0] == root), [root])
+    alike = [*alike, *(verb for verb in PHRASAL if root.startswith(verb))]
     return [*alike, *(word for word, other in OPPOSITES.items() if stem(other) == root)]
 
 

@@ -18,19 +18,23 @@ _FIELD = re.compile(
 _SETTING = re.compile(r"[ \t-]*+(?:export )?([A-Za-z][\w .-]{0,40}?) ?(?::[ \t]|=) ?(\S[^\n]{0,60})$")
 _WRAPS = "".join(rf"(?<![ ]{word}\n)" for word in ("is", "are", "of", "to", "the", "on", "at", "for", "in", "be"))
 _BORDER = re.compile(
-    rf"""[.!?;,\n<](?:  # starting with one class of characters makes the scan quick
+    rf"""[.!?;,\n<"](?:  # starting with one class of characters makes the scan quick
         (?<=[.!?]) (?<!\b[DM]r\.) (?<!\bM[rs]s\.) (?<!\bMs\.) (?<!\be\.g\.) (?<!\bNo\.)
             ["')*]* (?:[ \t]*\r?\n | [ ]+(?![a-z\d])) \s*  # a sentence's end
       | (?<=;) \s+
+      | (?<=") ,\s*"  # between the strings of a list
       | (?<=,) (?=[ ](?:and|but|so|while|which|because|whereas)[ ])
       | (?<=\n) {_WRAPS}
             (?:(?<![a-z,]\n) | (?![ \t]*[a-z][\w.-]*+(?![ ]?[:=]))) \s*  # a line's end, unless it only wraps
-      | (?<=<) /?[a-z_]{{3,}}>
+      | (?<=<) /?(?:[a-z_]{{3,}}|p|h\d|li)>
     )""",
     re.VERBOSE,
 )
 _HEADING = re.compile(r"(?m)^[ \t]*(?:#{1,6} [^\n]{1,100}|\[[\w.: -]{1,60}\]|<[a-z_]{3,}>|[^\n.]{1,100}:)[ \t\r]*$")
-_LINE_NUMBER = re.compile(r"\s*\d+[\t→]\s*|\s*(?://|#|>|\|)\s+")
+_LINE_NUMBER = re.compile(
+    r"\s*(?:\d+[\t→]|(?://|#|>|\|)\s|(?:\[?\d{4}-\d\d-\d\d[T ][\d:.,]+Z?\]? )?\[?(?:INFO"
+    r"|WARN|ERROR|DEBUG)\w*\]?:?\s)\s*"
+)
 _BRACE = re.compile(r"[{}]")
 LONGEST = 500
 
@@ -113,6 +117,10 @@ class Cut:
                 lines = lines or Record(record)
                 lines.fields.append((setting[1], setting[2].strip("\"'\r, ")))
                 yield Piece(*setting.span(2), setting[1], lines)
+            elif (
+                lines and text[stop - 1 : stop] == ":" and " " not in text[start:stop].strip()
+            ):  # YAML, going a level down
+                lines.fields.append((text[start : stop - 1].strip(), ""))
             elif 4 < stop - start <= LONGEST and mark != "?" and text[stop - 1] != "?":
                 lines = None
                 yield Piece(start, stop + (mark in ".!" and bool(mark)), "", record)

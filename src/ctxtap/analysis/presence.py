@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from itertools import accumulate, islice
 from typing import Literal
 
-from ctxtap.analysis.words import Wording, contents, spellings, without_markup, words
+from ctxtap.analysis.words import HYPHENATED, Unescaped, Wording, contents, spellings, without_markup, words
 from ctxtap.context.model import Context, Passage
 from ctxtap.context.text import clip
 from ctxtap.errors import InputError
@@ -19,7 +19,8 @@ _CUT_WORDS = (
     r"truncat|omit|clip|snip|\bcut\b|trimm|elid|shorten|limit\b|exceed|\bmore\b|continue|remaining|too long|hidden"
 )
 CUT_MARK = re.compile(
-    rf"…|\.\.\.|[\[(<][^\])>]{{0,80}}(?:{_CUT_WORDS}|\.\.\.|…)|(?:[-=*_~]{{2,}}|(?<=\n))[^\n.]{{0,40}}(?:truncated|omitted|--more)",
+    rf"…|\.\.\.|[\[(<][^\])>]{{0,80}}(?:{_CUT_WORDS}|\.\.\.|…)|(?:[-=*_~]{{2,}}"
+    rf"|(?<=\n))[^\n.]{{0,40}}(?:truncated|omitted|--more|limit reached|cut off|more lines)",
     re.IGNORECASE,
 )
 _CUT = re.compile(rf"(?:[\s\"'*_`.,;:!)-]|\\[nr]){{0,12}}?(?:{CUT_MARK.pattern})", re.IGNORECASE)
@@ -27,7 +28,8 @@ _NOTHING = r"\[\s*\]|\{\s*\}|null|None|undefined|\"\"|''"
 _HOLLOW = re.compile(rf"""["']([\w.-]+)["']\s*:\s*(?:({_NOTHING})|0|true|false|"(?:ok|success)"|200|(?=\{{))""", re.I)
 _ECHOED = re.compile(r"""["'](?:query|q|took\w*|page\w*|limit|offset|\w*id)["']\s*:\s*(?:"[^"]*"|[\d.]+)""")
 _NEGATION = re.compile(r"(?i)(?:\b(?:do |must |should )?not|\bnever|\w+n['’]t)[*_ ]+$")
-_CLOSING = re.compile(r"""[\s"'\]}*_`,;:(-]*(?:$|(?<=")\s*[,}\]])""")
+_CLOSING = re.compile(r"""[\s"'\]}*_`,;:(-]*(?:$|(?<=["'])\s*[,}\]]|(?<=")\r?\n|[\[<][^\n]{1,80}[\]>]\s*$|</\w+>)""")
+_BREAK = re.compile(r"[ ,]*(?:(?:\r?\n|\\n)\s*(?![\sa-z])|[\[<{*#~|⋯✂]|\\u?[0-9a-f]{0,3}$|&#?\w{0,5}$)")
 _FEWEST_WORDS, _NEAR = 3, 0.6
 
 
@@ -57,9 +59,17 @@ def occurrences(context: Context, text: str, wording: Wording | None = None) -> 
         if not found and plain != ways:
             found = [place for place in _find(wording, plain) if place[0].block.text[place[-1].end :][:2] != "]("]
             found = found or ([] if "](" in text else _find(Wording(marked, loose=True), plain))
+    if not found and len(results := context.of_kind("tool_result")) > 1 and _starts_somewhere(wording, ways):
+        found = _find(contents(results), ways)  # a file read in pages has a call between each two
+    if not found and (broken := [passage for passage in wording.passages if HYPHENATED.search(passage.text)]):
+        found = _find(Wording(broken, joined=True), ways)
     if text.strip()[:1].isupper():  # it starts a sentence, so "Never" before it says the opposite
         found = [place for place in found if not _negation_before(place[0])]
     return [_with_punctuation(place, text.strip()) for place in found]
+
+
+def _starts_somewhere(wording: Wording, ways: list[list[str]]) -> bool:
+    return next(wording.find(ways[-1][:_FEWEST_WORDS]), None) is not None
 
 
 def _negation_before(passage: Passage) -> re.Match[str] | None:
@@ -119,7 +129,12 @@ def presence(
 def what_remains(wording: Wording, material: str) -> Presence | None:
     """Of material that is not there whole: a cut part, or a near likeness."""
     wanted = spellings(material)[-1]
-    return _truncated(wording, wanted, material) or _altered(wording, wanted)
+    cut = _truncated(wording, wanted, material)
+    if not cut and (
+        marked := [passage for passage in wording.passages if without_markup(passage.text) != passage.text]
+    ):
+        cut = _truncated(Wording(marked, loose=True), wanted, material)
+    return cut or _altered(wording, wanted)
 
 
 def is_empty(text: str) -> bool:
@@ -142,21 +157,22 @@ def _truncated(wording: Wording, wanted: list[str], material: str) -> Presence |
         return None
     count = _longest(wording, wanted, 1)
     sentences = set(accumulate(len(words(piece)) for piece in re.split(r"(?<=[.!?])(?=\s)", material)))
-    for start in list(islice(wording.find(wanted[:count]), 50)) if count >= min(_FEWEST_WORDS, len(wanted) - 1) else []:
-        place = wording.place(start, start + count)
-        last, following = place[-1], wording.words[start + count : start + count + 1]
-        cut_word = bool(following) and wanted[count].startswith(following[0].replace(",", ""))
-        end = wording.place(start + count, start + count + 1)[0].end if cut_word else last.end
-        rest = last.block.text[end : min(end + 300, last.block.content[1])]
-        stops = bool(_CUT.match(rest) or _CLOSING.match(rest))
-        if not cut_word and rest[:1] in ".!" and _CLOSING.match(rest[1:]):  # a whole sentence may be just that
-            stops |= count in sentences or (last.block.kind != "user" and count >= len(wanted) / 2)
-        if stops and (count >= len(wanted) / 5 or count >= 3 * _FEWEST_WORDS):
-            shown = clip(last.block.text[max(last.start, end - 50) : end], 60)
-            message = (
-                f"Only its first {count} of {len(wanted)} words arrived. In {describe(last)} it stops after “{shown}”."
+    # The longest run may have gone on into the next block, or into a cut mark, by chance.
+    for kept in range(count, max(count - 3, min(_FEWEST_WORDS, len(wanted) - 1) - 1, 0), -1):
+        for start in islice(wording.find(wanted[:kept]), 50 if kept >= min(len(wanted) / 5, 9) else 0):
+            cut_word = wanted[kept].startswith(
+                "".join(wording.words[start + kept : start + kept + 1]).replace(",", "") or "\0"
             )
-            return Presence("truncated", message, [place])
+            cut_word &= wording.owner(start + kept) == wording.owner(start + kept - 1)
+            place = wording.place(start, start + kept + cut_word)
+            last, after = place[-1], wording.words[start + kept : start + len(wanted) + 3]
+            # A line that breaks off in mid-sentence, with nothing like the rest after it, is a cut too.
+            lost = len(wanted) - kept > 3 and len({*after} & {*wanted[kept:]}) < (len(wanted) - kept) / 3
+            broken = lost and kept not in sentences and _BREAK.match(last.block.text, last.end)
+            if broken or _stops(last, kept in sentences or (last.block.kind != "user" and kept >= len(wanted) / 2)):
+                shown = clip(last.block.text[max(last.start, last.end - 50) : last.end], 60)
+                stop = f"In {describe(last)} it stops after “{shown}”."
+                return Presence("truncated", f"Only its first {kept} of {len(wanted)} words arrived. {stop}", [place])
     count = _longest(wording, wanted, -1)
     for start in (
         islice(wording.find(wanted[-count:]), 50) if count >= max(_FEWEST_WORDS, min(len(wanted) / 5, 9)) else []
@@ -171,6 +187,15 @@ def _truncated(wording: Wording, wanted: list[str], material: str) -> Presence |
             message = f"Only its last {count} of {len(wanted)} words arrived, in {describe(first)}."
             return Presence("truncated", message, [place])
     return None
+
+
+def _stops(passage: Passage, may_end_a_sentence: bool) -> bool:
+    """Whether a cut mark follows, or the end of its block or string."""
+    raw = passage.block.text[passage.end : min(passage.end + 300, passage.block.content[1])]
+    rest = without_markup(Unescaped(raw).text)
+    if rest[:1] in (".", "!") and may_end_a_sentence and _CLOSING.match(rest[1:]):
+        return True
+    return bool(_CUT.match(rest) or _CLOSING.match(rest))
 
 
 def _longest(wording: Wording, wanted: list[str], side: int) -> int:

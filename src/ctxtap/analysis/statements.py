@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from ctxtap.analysis import lexicon
 from ctxtap.analysis.lexicon import stem
@@ -10,17 +11,39 @@ from ctxtap.analysis.pieces import Cut, Piece, Record
 from ctxtap.analysis.values import UNITS, Value, values
 from ctxtap.context.model import Span
 
-_WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+(?:['’]\w+)?|[A-Z]+(?![a-z])")
+_WORD = re.compile(r"\b[a-z][A-Z]+[a-z]*|[A-Z]?[^\W\d_A-Z]+(?:['’]\w+)?|[A-Z]+(?![a-z])")
 _FORBIDS = re.compile(r"(?i)\b(?:never|not|don['’]?ts?|avoid|bad|wrong|forbidden|prohibited)\b")
+_DENIES = re.compile(r"(?i)\b(?:not|never|no|cannot|avoid)\b|n['’]t\b")
 _FORMER = re.compile(r"(?i)(?:\b(?:from|was|were|previously|formerly|instead of|rather than)|, not|\(not) (?:the )?$")
-_BOUND = re.compile(r"(?i)\b(?:no|not|never) (?:(?:be |to )?(?:more|longer|later|greater|larger) than(?= )|exceed)")
 _NAMED = re.compile(
     r"\b(?:is|are|was|be|by|now)\s+((?:(?:Dr|Mrs?|Ms)\.? )?[A-Z][\w'’&.-]*(?: [A-Z][\w'’&-]*){0,3})\W*$"
 )
 _ATTRIBUTE = re.compile(r"(?i)\b(?:is|are|was|be)\s+(?:now |set to |currently )?[\"'`]?([a-z][\w./-]*\w)[\"'`]?\W*$")
-_LEAD_IN = re.compile(r"[^:\d]{1,40}: (?=\S+ \S+ \S+ )")
+_LEAD_IN = re.compile(
+    r"[^:]{1,70}: (?=\S+ \S+ \S+ )|(?:\w+ ){1,5}that (?=(?:the|all|your|our|we|you) )"
+    r"|(?:According to|As of|As per|From now on|Effective|So that|Per|Starting"
+    r"|Actually|However|Sorry|Also|Yes|No)\b[^,]{0,40}, "
+)
+_REWORDINGS: list[tuple[re.Pattern[str], Any]] = [
+    (re.compile(pattern, re.IGNORECASE), plain)
+    for pattern, plain in (
+        (r"\b(?:no|not|never) (?:(?:be |to )?(?:more|longer|later|greater|larger) than(?= )|exceed)", "max"),
+        (r"\b(?:no|not|never) (?:be )?(?:less|fewer|shorter) than", "min"),
+        (r"(?:n['’]t| not)\b(.{1,60}) until\b", r"\1 on"),
+        (r"^Keep |feel free to |,? \(?(?<=[,(] )(?:and )?(?:not|never) [^,]{1,30}$|</?\w>", ""),
+        (rf"\b({'|'.join(lexicon.PHRASAL)})(?:s|ed|ing)?[ -](in|out|up|off)\b", r"\1\2"),
+        (r"\b(full|part)[ -]time", r"\1time"),
+        (r"(?<=%) off\b", " discount"),
+        (r"\bnet (\d+)\b(?![.,]\d| ?[a-z%])", r"\1 days"),
+        (r"\b(?:(first)|(second)|(third)|fourth)[ -]quarter", lambda m: f"Q{m.lastindex or 4}"),
+    )
+]
+_UPPER = re.compile(r"(?i)\b(?:max(?:imum)?|up to|at most|or (?:less|fewer)|under|below|limit|cap(?:ped)?)\b")
+_LOWER = re.compile(r"(?i)\b(?:min(?:imum)?|at least|or more|above|over|more than)\b")
+_RANGE = re.compile(r"\d ?(?:to|–|-) ?\$?\d+ ?[a-z%]|\bwithin\b")
+_INSTANCE = re.compile(r"(?i)\b(?:my|took|last|yesterday|ago|this one)\b")
 _ID_KEY = re.compile(r"(?i)(?:^|[ _.-]|(?-i:(?=[IN])))(?:id|name|number|no|sku|ref|code|key|path|url)$")
-_NO_IDENTITY = re.compile(r"(?i)status|state|type|^ok$")
+_NO_IDENTITY = re.compile(r"(?i)status|state|type|^ok$|by$|source|result")
 _SWITCH = frozenset(["true", "false", "yes", "no", "on", "off", "enabled", "disabled", "required", "optional"])
 _NEIGHBOURS = 30
 
@@ -35,6 +58,15 @@ class Statement:
     """The part of the subject that picks out one thing: ids and proper nouns."""
     values: tuple[Value, ...]
     negated: bool
+    denies: bool
+    """It has a plain "not", so its value is one that the subject does not have."""
+    bound: str
+    """Whether its value is an `upper` or `lower` limit, or a `range`."""
+    is_instance: bool
+    """It tells of one occasion, not of a rule."""
+    condition: str
+    beside: tuple[str, ...]
+    """The other values of its record."""
     around: frozenset[str]
     """The words of its heading, or of the fields beside it."""
     identity: tuple[tuple[str, frozenset[str]], ...]
@@ -66,15 +98,8 @@ def read(cut: Cut, piece: Piece) -> Statement:
     else:
         if lead := _LEAD_IN.match(said):
             said, around = said[lead.end() :], around | subject_words(lead[0])
-        said = _BOUND.sub("max", said)
-        said = re.sub(r"^Keep ", "", said)
-        found = list(values(said))
-        # Beside another value, "monthly" and "on Sundays" say which thing is meant.
-        wordy = [v for v in found if v.kind in lexicon.CHOICES or (v.kind == "weekday" and said[v.end - 1] == "s")]
-        found = found if len(wordy) == len(found) else [value for value in found if value not in wordy]
-        if not any(value.kind not in ("id", "number") or value.end > len(said) - 3 for value in found):
-            found += _word_value(said)
-        around |= subject_words(cut.text[max(0, piece.start - 60) : piece.start].rstrip(". \n").rpartition(".")[2])
+        found = _prose_values(said := _reworded(said))
+        around |= subject_words(cut.text[max(0, piece.start - 100) : piece.start].rpartition("\n\n")[2])
     words, names, kept, negations = _words(said, found, bool(piece.key))
     identity, beside = _record(piece.record, piece.key) if piece.record else ((), frozenset[str]())
     forbidden = listed and heading.endswith(":") and not negations and bool(_FORBIDS.search(heading))
@@ -85,6 +110,14 @@ def read(cut: Cut, piece: Piece) -> Statement:
         names=frozenset(names),
         values=tuple(kept),
         negated=negations % 2 == 1 or forbidden,
+        denies=bool(_DENIES.search(said)) or forbidden,
+        bound="upper" * bool(_UPPER.search(said)) + "lower" * bool(_LOWER.search(said))
+        or "range" * bool(_RANGE.search(said)),
+        is_instance=bool(_INSTANCE.search(said)),
+        condition=next((word for word in said.lower().split() if word in lexicon.CONDITIONS), ""),
+        beside=tuple(value for name, value in piece.record.fields[:_NEIGHBOURS] if name != piece.key)
+        if piece.record
+        else (),
         around=around | beside,
         identity=identity,
         key=piece.key.lower(),
@@ -93,15 +126,40 @@ def read(cut: Cut, piece: Piece) -> Statement:
     )
 
 
+def _reworded(said: str) -> str:
+    for pattern, plain in _REWORDINGS:
+        said = pattern.sub(plain, said)
+    return said
+
+
+def _prose_values(said: str) -> list[Value]:
+    found = list(values(said))
+    # Beside another value, "monthly" and "on Sundays" say which thing is meant.
+    wordy = [v for v in found if v.kind in lexicon.CHOICES or (v.kind == "weekday" and said[v.end - 1] == "s")]
+    found = found if len(wordy) == len(found) else [value for value in found if value not in wordy]
+    gives_one = any(value.kind not in ("id", "number") or value.end > len(said) - 3 for value in found)
+    return (
+        found
+        if gives_one
+        else [*found, *(word for word in _word_value(said) if all(word.start >= v.end for v in found))]
+    )
+
+
 def _field(key: str, text: str) -> tuple[str, list[Value]]:
     """A field as a clause. A unit in its name goes after its number."""
     parts, text = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", key), text.strip("\"', \r")
-    unit = parts[-1].lower() if len(parts) > 1 else ""
+    lowered = [part.lower() for part in parts]
+    if "per" in lowered[2:]:  # the unit is what comes before it
+        at = lowered.index("per", 2)
+        parts = [*parts[: at - 1], *parts[at:], parts[at - 1]]
+    unit = parts[-1].lower() if len(parts) > 1 and parts[-2].lower() not in ("per", "mmol", "mg") else ""
+    if "version" in lowered and text[:1].isdigit():
+        text = f"v{text}"
     if re.fullmatch(r"-?[\d.]+", text) and (
         unit in UNITS or unit.removesuffix("s") in UNITS or unit in ("usd", "eur", "gbp")
     ):
         parts, text = parts[:-1], f"{text} {unit}"
-    label = " ".join(parts).lower() + " is "
+    label = _reworded(" ".join(parts).lower()) + " is "
     if text.lower() in _SWITCH:
         return label + text, []
     found = [value for value in values(label + text) if value.start >= len(label)]
@@ -158,6 +216,8 @@ def _naming(said: str, found: list[Value]) -> list[Value]:
         text, before = said[value.start : value.end], _WORD.findall(said[: value.start])[-1:]
         if value.kind == "number" and re.fullmatch(r"20\d\d", text):
             return True
+        if value.kind in ("duration", "number") and re.fullmatch(r"\w+-[a-z]+", text) and value is not found[-1]:
+            return True  # the two-year mortgage
         if value.kind in ("id", "version") or (value.kind == "address" and value is not found[-1]):
             return not before or before[0].lower() not in ("is", "are", "be")
         label = before[0] if before and said[: value.start].rstrip(" #<")[-1:].isalpha() else ""
@@ -184,6 +244,7 @@ def _record(record: Record, key: str) -> tuple[tuple[tuple[str, frozenset[str]],
                 words = subject_words(value)
                 around |= words | subject_words(name)
                 first = place == 0 and value.lower() not in _SWITCH and not _NO_IDENTITY.search(name)
+                first |= bool(re.fullmatch(r"[A-Z][a-z]+(?: [A-Z][a-z]+)?", value)) and not _NO_IDENTITY.search(name)
                 if words and (
                     _ID_KEY.search(name) or (first and not re.fullmatch(r"-?\d\d?|[\d:TZ+-]*[.:-][\d:.TZ+-]*", value))
                 ):

@@ -37,6 +37,7 @@ _CURRENCIES = {
     "euro": "eur",
     "pound": "gbp",
 }
+_ZONES = {"utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "est": -5, "edt": -4, "pst": -8, "pdt": -7, "jst": 9}
 _CODES = "usd|eur|gbp|jpy|inr|chf|cad|aud"
 _DIMENSIONS: dict[str, dict[str, float]] = {
     "duration": {"ms millisecond milli": 0.001, "s sec second": 1, "min minute": 60, "h hr hour": 3600, "day": 86400,
@@ -66,15 +67,16 @@ _PATTERNS = {
     rf"|{_DAY}[ -](?:of )?{_MONTH})(?:,?[ -]\d{{4}}\b)?",
     "month": rf"{_MONTH} \d{{4}}\b|(?<=in )(?-i:(?=[A-Z])){_MONTH}",
     "weekday": r"(?:mon|tues|wednes|thurs|fri|satur|sun)days?\b",
-    "time": r"\d\d?(?:[:.]\d\d)? ?[ap]\.?m\b|\d\d?:\d\d(?::\d\d)?\b|noon\b|midday\b|midnight\b",
+    "time": r"(?:\d\d?(?:[:.]\d\d)? ?[ap]\.?m\b|\d\d?:\d\d(?::\d\d)?\b|noon\b|midday\b|midnight\b)"
+    rf"(?: (?P<zone>{'|'.join(_ZONES)})\b)?",
     "phone": r"\+?\(?\d{1,5}\)?(?:[ -]\d{2,6}){2,4}\b(?![.,]\d)|\d{3}-\d{4}\b",
     "money": rf"(?:us)?[$€£¥₹] ?{_NUMBER}(?:(?:k|m|bn)\b)?|(?:{_CODES}) ?{_NUMBER}(?:(?:k|m|bn)\b)?"
-    rf"|{_NUMBER} ?(?:[€$]|(?:{_CODES}|(?:us )?dollars?|euros?|pounds?)\b)",
+    rf"|{_NUMBER}[km]? ?(?:[€$]|(?:{_CODES}|(?:us )?dollars?|euros?|pounds?)\b)",
     "free": r"free of charge|(?:(?<=is )|(?<=are ))free(?=\W*$)|no (?:extra )?(?:charge|cost)\b",
     "version": r"v\d+(?:\.\d+)*\b|(?<=version )\d+(?:\.\d+)*\b|\d+(?:\.\d+){2,}\b",
     "quantity": rf"(?P<amount>{_NUMBER}|(?<!per )half an?|(?:(?<=in )|(?<=is )|(?<=after ))an?(?= ))"
     rf"[ -]?(?:business |working |calendar |degrees )?(?P<unit>{_UNIT}|per cent)s?(?![\w/-])",
-    "times": r"once\b(?= a| per|\W*$)|twice\b",
+    "times": r"once\b(?= a| per|\W*$)|twice\b|sole\b|(?<=a )single\b",
     "number": rf"{_NUMBER}(?:k|x|st|nd|rd|th)?(?![\w-]*\d)\b",
     "choice": rf"(?:{'|'.join(_CHOICE)})\b",
     "id": r"#\d+\b|(?=[\w.-]{0,40}\d)[a-z0-9][\w-]{1,60}(?:\.\d[\w-]*){0,3}\b",
@@ -82,7 +84,8 @@ _PATTERNS = {
 # Trying every pattern at every word is slow, so a cheap look comes first.
 _WORDY = "|".join({word[:3] for word in (*_NUMERAL.split("|"), *_MONTHS, *_CHOICE, *_CODES.split("|"))})
 _MAY_START = (
-    rf"(?=[^\sa-z]|[^\s\d@]{{0,64}}+[\d@]|{_WORDY}|mon|tue|wed|thu|fri|sat|sun|noo|mid|fre|no |hal|an? |onc|twi|htt)"
+    rf"(?=[^\sa-z]|[^\s\d@]{{0,64}}+[\d@]|{_WORDY}|mon|tue|wed|thu|fri|sat|sun"
+    rf"|noo|mid|fre|no |hal|an? |onc|twi|htt|sol|sin)"
 )
 _VALUE = re.compile(
     rf"(?<![\w.]){_MAY_START}(?:{'|'.join(f'(?P<{name}>{rule})' for name, rule in _PATTERNS.items())})", re.IGNORECASE
@@ -112,6 +115,9 @@ class Value(NamedTuple):
     def agrees(self, other: "Value") -> bool:
         if self.kind == other.kind == "money" and self.unit and other.unit and self.unit != other.unit:
             return False
+        if self.kind == other.kind == "time" and self.unit and other.unit:
+            shift = _ZONES[other.unit] - _ZONES[self.unit]
+            return any(((int(str(hour)) + shift) % 24, minute) in other.readings for hour, minute in self.readings)
         if self.kind != other.kind and self.written is not None and other.written is not None:
             bare, measure = (self, other) if self.kind == "number" else (other, self)
             sizes = (1, 100, 0.01) if measure.kind in ("money", "percent") else (1,)
@@ -174,12 +180,12 @@ def _named(match: re.Match[str]) -> Value:
 
 
 def _time(match: re.Match[str]) -> Value:
-    text = match[0].lower()
+    zone = (match["zone"] or "").lower()
+    text = match[0].lower().removesuffix(f" {zone}")
     hour, minute, *_ = [*_integers(match), 0] if text[0].isdigit() else [12 * (text != "midnight"), 0]
-    if text.endswith("m"):
-        return _one("time", hour % 12 + 12 * ("p" in text), minute)
-    either_half = 0 < hour < 12 and not text.startswith("0")
-    return Value("time", ((hour, minute), (hour + 12 * either_half, minute)))
+    hours = [hour, hour + 12 * (0 < hour < 12 and not text.startswith("0"))]
+    hours = [hour % 12 + 12 * ("p" in text)] if text.endswith("m") else hours
+    return Value("time", tuple((one, minute) for one in hours), unit=zone)
 
 
 def _money(match: re.Match[str]) -> Value:

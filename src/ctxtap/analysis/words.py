@@ -25,6 +25,8 @@ _ESCAPE = re.compile(
     r"\\{1,8}u[dD][89abAB][0-9a-fA-F]{2}\\{1,8}u[dD][c-fC-F][0-9a-fA-F]{2}|\\{1,8}u[0-9a-fA-F]{4}"
     r'|\\\\(?!\\{0,8}["nrt])|\\{1,8}["\'/nrt]|&#?\w{2,8};|[\u00ad\u200b\u2060]'
 )
+HYPHENATED = re.compile(r"-(?<=[a-zà-ÿ]-)(?:\r?\n|\\n) *(?=[a-zà-ÿ])")
+_BREAKS = re.compile(f"{HYPHENATED.pattern}|{_ESCAPE.pattern}")
 _MAY_ESCAPE = re.compile(r"[\\&\u00ad\u200b\u2060]")
 _THOUSANDS = re.compile(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 _CONTRACTED = {"n't": "not", "n’t": "not", "ca": "can", "wo": "will"}
@@ -34,7 +36,8 @@ _MARKUP = re.compile(
 # What stands at the start of a line and is no part of its text: line numbers, quote and comment marks, list markers.
 _DRESSING = re.compile(
     r"(?m)^(?:[ \t]*+(?:\d{1,6}(?:\t|→|: |:$| ?\| )|L\d+: "
-    r"|>+(?=[ \n])|[+%](?= )|\d{1,3}[.)](?= )|[•◦▪]))++|\x1b\[[0-9;]*m"
+    r"|>+(?=[ \n])|[+%](?!\d)|;+(?= )|REM |[\w./-]{1,200}\.\w{1,8}[:-]\d{1,6}[:-]"
+    r"|\d{1,3}[.)](?= )|[•◦▪]))++|\x1b\[[0-9;]*m"
 )
 _CHUNK = re.compile(r"\S+")
 
@@ -89,7 +92,8 @@ def _unescaped(escape: str) -> str:
 class Unescaped:
     """A text with its JSON and HTML escapes read, however deeply nested, and the way back to its own offsets."""
 
-    def __init__(self, original: str) -> None:
+    def __init__(self, original: str, joined: bool = False) -> None:
+        """With `joined`, words that a hyphen breaks at a line's end are whole again."""
         self._ends: list[int] = []
         self._shifts = [0]
 
@@ -99,7 +103,9 @@ class Unescaped:
             self._ends.append(match.end() - self._shifts[-1])
             return plain
 
-        self.text = _ESCAPE.sub(read, original) if _MAY_ESCAPE.search(original) else original
+        self.text = (
+            (_BREAKS if joined else _ESCAPE).sub(read, original) if joined or _MAY_ESCAPE.search(original) else original
+        )
 
     def offset(self, at: int) -> int:
         return at + self._shifts[bisect_right(self._ends, at)]
@@ -108,9 +114,11 @@ class Unescaped:
 class Wording:
     """The words of some passages, in order, each traceable to its place."""
 
-    def __init__(self, passages: Sequence[Passage], loose: bool = False) -> None:
+    def __init__(self, passages: Sequence[Passage], loose: bool = False, joined: bool = False) -> None:
         self.passages = passages
-        self._plain = [Unescaped(without_markup(passage.text) if loose else passage.text) for passage in passages]
+        self._plain = [
+            Unescaped(without_markup(passage.text) if loose else passage.text, joined) for passage in passages
+        ]
         self._spans: dict[int, tuple[str, list[int], list[int]]] = {}
         each = [words(plain.text) for plain in self._plain]
         self.words = list(chain.from_iterable(each))

@@ -49,7 +49,7 @@ def replay(
                 lab.warn("no-change", f"The edits leave {capture.id} as it was.")
         except InputError as error:
             raise InputError(f"{prefix and f'{capture.id}: '}{error}") from None
-        lab.edits += [f"{prefix}{ref.id} “{clip(ref.text, 160)}”" for ref in map(UnitRef.of, touched[:10])]
+        lab.edits += [f"{prefix}in {ref.id}, “{clip(ref.text, 160)}”" for ref in map(UnitRef.of, touched[:10])]
         for notice in dangling(capture.request.context, removed):
             lab.warn(notice.code, notice.message)
         tested.append(Arm(prefix + ("edited" if tweaks else "as captured"), edits, removed, number))
