@@ -19,7 +19,9 @@ if __name__ == "__main__":
     errors, alarms = defaultdict(list), Counter()
     with tempfile.TemporaryDirectory() as folder:
         files = sorted(Path(sys.argv[1]).glob("*.jsonl"))
-        subprocess.run([sys.executable, "-m", "ctxtap", "import", *files, "--dumps", folder], capture_output=True, check=True)
+        subprocess.run(
+            [sys.executable, "-m", "ctxtap", "import", *files, "--dumps", folder], capture_output=True, check=True
+        )
         entries = (store := Store(Path(folder))).index.entries(Selection())
         for capture in map(store.open, entries):
             meta, tokens = capture.meta, capture.meta["tokens"]
@@ -33,5 +35,8 @@ if __name__ == "__main__":
     print("| Format | Requests | Median error | 90th percentile | Median error, in tokens |")
     for name, found in errors.items():
         shares = [off / reported for off, reported in found]
-        tail, off = statistics.quantiles(shares, n=10, method="inclusive")[8], statistics.median(off for off, _ in found)
+        tail, off = (
+            statistics.quantiles(shares, n=10, method="inclusive")[8],
+            statistics.median(off for off, _ in found),
+        )
         print(f"| `{name}` | {len(found)} | {statistics.median(shares):.0%} | {tail:.0%} | {off:.0f} |")

@@ -69,8 +69,11 @@ def _marks(blocks: tuple[Block, ...]) -> Iterator[Concern]:
 
 
 def _empties(blocks: tuple[Block, ...]) -> Iterator[Concern]:
+    silent = not any(block.text.strip() for block in blocks if block.kind == "user")
     for block in blocks:
-        if block.kind in ("retrieved", "tool_result", "system", "user") and is_empty(block.text[slice(*block.content)]):
+        if block.kind in ("retrieved", "tool_result", "system", *["user"] * silent) and is_empty(
+            block.text[slice(*block.content)]
+        ):
             yield Concern("empty-block", f"{label(block)} is empty.", [block.id], "Find out why it came back empty.")
 
 

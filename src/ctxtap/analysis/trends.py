@@ -22,7 +22,6 @@ _NOUNS = {
     "thinking": "thinking blocks",
     "media": "images and files",
     "other": "other blocks",
-    "framing": "message frames",
 }
 _GROWTH, _NOTABLE = 1.5, 0.1
 
@@ -155,7 +154,7 @@ def _growth(kind: str, days: list[Slice]) -> str:
 
 def _sentences(whole: Slice, days: list[Slice], turns: list[Slice], tools: list[Tool], unused: list[Tool]) -> list[str]:
     said = []
-    for place, (kind, tokens) in enumerate(whole.by_kind.items()):
+    for place, (kind, tokens) in enumerate(item for item in whole.by_kind.items() if item[0] != "framing"):
         if (growth := _growth(kind, days)) or place == 0:
             said.append(
                 f"{_NOUNS[kind].capitalize()} are {tokens / whole.tokens:.0%} of "
@@ -168,7 +167,7 @@ def _sentences(whole: Slice, days: list[Slice], turns: list[Slice], tools: list[
         first, last = turns[0], next(t for t in reversed(turns) if t.captures >= turns[1].captures / 10)
         sizes = [round(one.tokens / one.captures) for one in (first, last)]
         if sizes[1] >= _GROWTH * sizes[0] > 0:
-            kind = max(last.by_kind, key=lambda kind: _each(last, kind) - _each(first, kind))
+            kind = max(_NOUNS, key=lambda kind: _each(last, kind) - _each(first, kind))
             said.append(
                 f"A request grows from {sizes[0]:,} tokens at turn 1 to {sizes[1]:,} "
                 f"at turn {last.name}, most of it {_NOUNS[kind]}."

@@ -31,7 +31,9 @@ def without_times(text: str) -> str:
 def without_ids(text: str) -> str:
     """Looser than `Steady`, for naming a difference that is already known to be there."""
     return re.sub(
-        r"\b(?=[\w-]{0,40}\d)(?=[\w-]{0,40}[A-Za-z])[\w-]{6,}", "<id>", _ID.sub("<id>", _LABELLED.sub(r"\1<id>", text))
+        r"(?<![^\W_])(?=[^\W_]{0,40}\d)(?=[^\W_]{0,40}[A-Za-z])[^\W_]{6,}",
+        "<id>",
+        _ID.sub("<id>", _LABELLED.sub(r"\1<id>", text)),
     )
 
 

@@ -13,6 +13,8 @@ from ctxtap.wire.patch import Patch, Put, Remove
 
 _FINISH_REASONS = {1: "STOP", 2: "MAX_TOKENS", 3: "SAFETY", 4: "RECITATION", 5: "OTHER"}
 
+_URL_SAFE = str.maketrans("-_", "+/")  # the SDK sends that kind of base64
+
 
 class Gemini(Format):
     name = "gemini"
@@ -167,16 +169,24 @@ def _part(
         waiting = [pair for pair in unanswered if pair[1] == own_id] or [p for p in unanswered if p[0] == name]
         answered = unanswered.pop(unanswered.index(waiting[0]))[1] if waiting else None
         text.outline(result.get("response"), (*node, _key(part, "functionResponse"), "response"), lambda _: True)
-        return text.block(role, "tool_result", node, result, name=name, message=index, call_id=answered)
-    if source := as_object(_get(part, "inlineData") or _get(part, "fileData")):
-        kind, data = as_text(_get(source, "mimeType")), as_text(source.get("data"))
-        where = as_text(_get(source, "fileUri"))[:300] or kind
-        if kind.startswith("image"):
-            return drafts.media(
-                role, part, node, index or 0, f"image {where}", media.image_tokens(f"gemini {model}", data)
-            )
-        return drafts.media(role, part, node, index or 0, f"file {where}", media.file_tokens(data))
+        attached = [found for inner in as_list(result.get("parts")) if (found := _media(as_object(inner), model))]
+        for label, _ in attached:
+            text.line(f"[{label}]")
+        tokens = sum(tokens for _, tokens in attached)
+        return text.block(role, "tool_result", node, result, name=name, message=index, call_id=answered, tokens=tokens)
+    if found := _media(part, model):
+        return drafts.media(role, part, node, index or 0, *found)
     return drafts.opaque(role, "other", raw, node, message=index)
+
+
+def _media(part: Json, model: str) -> tuple[str, int] | None:
+    if not (source := as_object(_get(part, "inlineData") or _get(part, "fileData"))):
+        return None
+    kind = as_text(_get(source, "mimeType"))
+    data, where = as_text(source.get("data")).translate(_URL_SAFE), as_text(_get(source, "fileUri"))[:300] or kind
+    if kind.startswith("image"):
+        return f"image {where}", media.image_tokens(f"gemini {model}", data)
+    return f"file {where}", media.file_tokens(data)
 
 
 def _usage(usage: Json) -> Usage:
