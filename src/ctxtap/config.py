@@ -46,7 +46,7 @@ def load() -> Config:
         return Config()
     try:
         data = path.read_bytes()
-        return _read(tomllib.loads(data.decode(json.detect_encoding(data))))
+        return _read(tomllib.loads(re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data)))))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except (InputError, ValueError) as error:

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from ctxtap.store.bare import read_text
 from ctxtap.wire.formats import FORMATS
 from ctxtap.wire.jsontext import Json
 
+_BETWEEN = re.compile(r"(?:[\s,\ufeff\]]|(?:#|//).*)*+")
 _CHECKS = [field.name for field in fields(Checks)]
 _FIELDS = ["input", "request", "format", *_CHECKS]
 
@@ -95,8 +97,7 @@ def json_lines(path: Path) -> list[tuple[int, Any]]:
     in_array = text.lstrip().startswith("[")
     at, line, counted, decode = text.find("[") + 1 if in_array else 0, 1, 0, json.JSONDecoder().raw_decode
     while True:
-        while at < len(text) and (text[at].isspace() or text[at] in ",\ufeff" or (in_array and text[at] == "]")):
-            at += 1
+        at = gap.end() if (gap := _BETWEEN.match(text, at)) else at
         line, counted = line + text.count("\n", counted, at), at
         if at == len(text):
             return rows

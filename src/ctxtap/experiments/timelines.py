@@ -196,7 +196,7 @@ def _time(text: Any, where: str) -> datetime:
 
 def _rows(path: Path) -> list[tuple[int, Any]]:
     """JSON lines, or a list in JSON or YAML, which may be under `entries`."""
-    if read_text(path).lstrip()[:1] in "[{":
+    if re.match(r"(?:\s|(?:#|//).*)*+(?:[\[{]|$)", read_text(path)):
         rows = json_lines(path)
         listed = rows[0][1].get("entries") if len(rows) == 1 and isinstance(rows[0][1], dict) else None
         return [(1, row) for row in listed] if isinstance(listed, list) else rows

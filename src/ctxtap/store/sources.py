@@ -4,7 +4,8 @@ import base64
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -39,6 +40,10 @@ def entries(data: bytes, name: str) -> Source:
     """`data` is UTF-8."""
     if _CASSETTE.search(data) and not data.lstrip().startswith(b"{"):
         return _cassette(_yaml(data, name), name)
+    if data.lstrip().startswith(b"["):
+        with suppress(ValueError):
+            items = enumerate(as_list(loads(data)), 1)
+            return [(f"{name}, item {n}", partial(_rebuilt, item, f"Item {n}")) for n, item in items]
     try:
         document = read_object(data, name)
     except LimitError:
@@ -130,6 +135,10 @@ def _line(data: bytes, what: str) -> Recorded:
     if isinstance(row.get("body") or row.get("params"), dict):  # a line of a provider's batch file
         return Recorded(_dumped(row.get("body") or row["params"]), url, rebuilt=True)
     return Recorded(data)
+
+
+def _rebuilt(item: Any, what: str) -> Recorded:
+    return replace(_line(_dumped(item), what), rebuilt=True)
 
 
 def _har(entry: Json) -> Recorded:
