@@ -27,6 +27,9 @@ DEPTH = Limit("CTXTAP_MAX_DEPTH", 200, "levels of nesting")
 BLOCKS = Limit("CTXTAP_MAX_BLOCKS", 100_000, "blocks")
 UNITS = Limit("CTXTAP_MAX_UNITS", 2_000, "units")
 
+LONGEST_SILENCE = 24 * 3600
+"""Seconds that the proxy waits for a model that thinks in silence. mitmproxy's own ten minutes are too few."""
+
 
 def cache_dir() -> Path:
     return _user_dir("XDG_CACHE_HOME", ".cache")

@@ -200,3 +200,13 @@ def test_streams_play_back_with_the_upstream_stopped(cli, upstream, dumps):
     assert (
         changed.returncode == 1 and "First divergence: request 2, input" in changed.stderr and len(cli.json("ls")) == 2
     )
+
+
+def test_no_secret_that_a_trial_prints_is_kept(run, dumps, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", KEY)
+    monkeypatch.setenv("PGPASSWORD", "hunter22")
+    monkeypatch.setenv("DATABASE_URL", "postgres://u:letmein9@db.test/x")
+    found = run(
+        "classify", 'echo "[$MY_API_KEY][$PGPASSWORD][$DATABASE_URL]"; exit 3', "--pass-env", "MY_API_KEY", code=1
+    )
+    assert found["trials"][0]["output"] == "[(masked)][][]\n" and KEY.encode() not in stored_bytes(dumps)

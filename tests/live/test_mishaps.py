@@ -210,3 +210,17 @@ def test_each_limit_refuses_under_a_memory_cap(tmp_path, limit):
         command, capture_output=True, text=True, cwd=tmp_path, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     )
     assert done.returncode == 2 and f"CTXTAP_MAX_{limit}" in done.stderr, done.stderr
+
+
+def test_calls_that_die_with_the_recorder_are_each_counted(cli, proxy, upstream):
+    worker = int(
+        eventually(lambda: subprocess.run(["pgrep", "-P", str(proxy.process.pid)], capture_output=True).stdout)
+    )
+    os.kill(worker, signal.SIGSTOP)
+    for _ in range(3):
+        httpx.post(proxy.url + CHAT, json=HELLO)
+    os.kill(worker, signal.SIGKILL)
+    for _ in range(3):
+        httpx.post(proxy.url + CHAT, json=HELLO)
+    lost = int(re.search(r"(\d+) could not be stored", proxy.stop())[1])
+    assert lost >= 3 and lost + [row["state"] for row in cli.json("ls")].count("complete") == 6

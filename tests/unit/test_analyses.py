@@ -5,7 +5,11 @@ import json
 import time
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import MESSAGES, called, chat, completion, record, result, tool, user
+
+from ctxtap.analysis.diff import changed_words
 
 DAY = 86400 * 10**9
 RULES = [
@@ -258,3 +262,16 @@ def test_losses_are_noticed_in_imported_captures_too(cli, dumps):
         "prefix-broken",
     ]
     assert cli.json("show", "last")["warnings"] == []
+
+
+@given(st.lists(st.integers(0, 400), max_size=300), st.lists(st.integers(0, 400), max_size=300))
+def test_changed_words_turn_one_text_into_the_other(first, second):
+    old, new = (" ".join(map(str, numbers)) for numbers in (first * 3, second))
+    for words in reversed(changed_words(old, new)):
+        new = new[: words.at] + words.old + new[words.at + len(words.new) :]
+    assert new == old
+
+
+def test_a_long_line_with_every_other_word_changed():
+    old, new = (" ".join(f"w{n}{mark * (n % 2)}" for n in range(20_000)) for mark in "ab")
+    assert len(changed_words(old, new)) == 10_000

@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import pytest
@@ -5,7 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from ctxtap.experiments.classify import Trial, classify
+from ctxtap.experiments.policy import Policy
 from ctxtap.stats.betting import Risk, Wager
+from ctxtap.stats.blame import BASELINE, Blame
 from ctxtap.stats.exact import ExactSearch
 from ctxtap.stats.noisy import NoisySearch
 from ctxtap.stats.rates import Count, interval, p_fails_less
@@ -81,3 +85,25 @@ def test_the_second_look_usually_finds_a_weaker_cause_behind_the_first():
 
     found = [search(seed) for seed in range(10)]
     assert found.count([{3}, {7}]) >= 7 and found.count([{3}, {7}]) + found.count([{3}]) == 10
+
+
+def blamed(score):
+    blame = Blame(40, [0, 1], lambda wanted, doing: [score(variant, case) for variant, case in wanted], 0)
+    blame.run(3)
+    return blame
+
+
+def test_a_loss_spread_evenly_is_found_and_blamed():
+    blame = blamed(lambda variant, case: 1.0 if variant == BASELINE or 1 in variant else 0.8)
+    assert (blame.outcome, blame.spread) == ("regressed", True)
+    assert [set(variant) for variant, revert in blame.reverts.items() if revert.recovers] == [{1}]
+
+
+def test_cases_that_one_version_cannot_answer_clear_nothing():
+    blame = blamed(lambda variant, case: None if variant != BASELINE and case < 20 else 1.0)
+    assert (blame.outcome, len(blame.one_sided)) == ("inconclusive", 20)
+
+
+def test_a_revision_whose_trials_often_hang_is_not_good():
+    codes = itertools.cycle([0, None])
+    assert classify(Policy(0.9, 0.2), lambda: Trial(next(codes))).verdict == "skip"

@@ -12,6 +12,7 @@ import pytest
 from support import CHAT, ROOT, called, chat, completion, record, result, stored_bytes, tool
 
 from ctxtap.store import upkeep
+from ctxtap.store.entries import Selection
 from ctxtap.store.store import Store
 
 DAY = 86400 * 10**9
@@ -76,6 +77,7 @@ def test_prune_keeps_what_a_run_refers_to(cli, dumps, upstream):
     room = cli.json("prune", "--max-size", "1GB")["bytes_after"]
     assert cli.json("prune", "--max-size", f"{room - 1}B")["captures"] == [new[0].id]
     assert "--older-than" in cli.error("prune") and "unit" in cli.error("prune", "--max-size", "5")
+    assert "90min" in cli.error("prune", "--older-than", "6m")  # minutes, or months?
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
@@ -88,7 +90,7 @@ def test_a_kill_before_any_step_loses_nothing(cli, dumps, tmp_path, job):
     cut = Store(dumps).resolve(ids[1]).meta["arrived_ns"]
     jobs = {
         "pack": lambda store: upkeep.pack(store, time.time_ns(), False),
-        "unpack": lambda store: upkeep.unpack(store, store.index.select("")),
+        "unpack": lambda store: upkeep.unpack(store, store.index.entries(Selection())),
         "prune": lambda store: upkeep.prune(store, cut, None, False),
     }
     for steps in itertools.count():
@@ -100,7 +102,7 @@ def test_a_kill_before_any_step_loses_nothing(cli, dumps, tmp_path, job):
         killed, store = os.waitpid(child, 0)[1], Store(copy)
         for _ in range(2):  # as it was left, and after the job is run again
             assert [store.resolve(name).body().decode() for name in ids[job == "prune" :]] == bodies[job == "prune" :]
-            assert not store.index.skipped and len(store.index.select("")) <= 3
+            assert not store.index.skipped and len(store.index.entries(Selection())) <= 3
             jobs[job](store)
         if not killed:
             break
@@ -131,9 +133,9 @@ def test_the_documented_query_over_two_hosts_agrees_with_stats(cli, tmp_path, mo
         cli.dumps = tmp_path / f"host{host}"
         turns = converse(cli.dumps, 4, days_ago=host + 1, seed=host)
         next(turns)
-        assert cli.json("export", "--parquet", out)["captures"] == 1
+        assert cli.json("export", "--parquet", out, *["--text"] * (not host))["captures"] == 1
         list(turns), record(cli.dumps, chat("half \ud83d", "Q"), "A"), cli("pack", "--older-than", "0s")
-        assert [cli.json("export", "--parquet", out, *["--text"] * host)["captures"] for _ in range(2)] == [4, 0]
+        assert [cli.json("export", "--parquet", out, *["--text"] * (not host))["captures"] for _ in range(2)] == [4, 0]
         for kind, tokens in cli.json("stats")["by_kind"].items():
             expected[kind] = expected.get(kind, 0) + tokens
     monkeypatch.chdir(tmp_path)
@@ -141,7 +143,8 @@ def test_the_documented_query_over_two_hosts_agrees_with_stats(cli, tmp_path, mo
     database = duckdb.connect()
     database.execute(views)
     assert dict(database.execute(query).fetchall()) == expected
-    assert database.execute("SELECT count(DISTINCT day), count(reply) FROM captures").fetchone() == (3, 4)
+    assert database.execute("SELECT count(DISTINCT day), count(reply) FROM captures").fetchone() == (3, 5)
+    assert "without text" in cli.error("export", "--parquet", out, "--text")
 
 
 def test_har_comes_back_in_and_curl_sends_the_same_bytes(cli, dumps, upstream, tmp_path):

@@ -1,11 +1,12 @@
 """Which block of one request is which block of another."""
 
 import re
-from collections import defaultdict, deque
+from bisect import bisect_left
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from typing import Literal
+from typing import Any, Literal
 
 from ctxtap.analysis.presence import is_empty
 from ctxtap.context.model import Block
@@ -13,7 +14,7 @@ from ctxtap.context.model import Block
 type Fate = Literal["same", "moved", "changed", "added", "dropped"]
 
 _ADDED: tuple[None, Fate] = None, "added"
-_CANDIDATES, _SAMPLE, _ALIKE = 20, 4000, 0.5
+_CANDIDATES, _SAMPLE, _ALIKE, _MOST_WORK = 20, 4000, 0.5, 10**6
 
 
 @dataclass(frozen=True)
@@ -67,17 +68,47 @@ def _in_gap(gaps: list[tuple[range, range]], a: int, b: int) -> bool:
 
 
 def opcodes(old: Sequence[str], new: Sequence[str]) -> list[tuple[str, int, int, int, int]]:
-    """As difflib's, but quick when the two share their ends, and never quadratic in long runs of repeats."""
+    """As difflib's, but quick when the two share their ends, and coarser rather than slow when they are long."""
     head = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
     most = min(len(old), len(new)) - head
     tail = next((n for n in range(most) if old[-1 - n] != new[-1 - n]), most)
     middles = old[head : len(old) - tail], new[head : len(new) - tail]
-    inner = SequenceMatcher(None, *middles, autojunk=len(middles[1]) > 2000).get_opcodes()
+    counts = Counter(middles[1])
+    work = sum(counts[item] for item in middles[0]) * min(map(len, middles))  # difflib's, at its worst
+    inner: Sequence[tuple[str, int, int, int, int]]
+    if work <= _MOST_WORK:
+        inner = SequenceMatcher(None, *middles, autojunk=False).get_opcodes()
+    else:
+        inner = _by_unique_items(*middles)
     return [
         *([("equal", 0, head, 0, head)] if head else []),
         *((tag, i + head, i_end + head, j + head, j_end + head) for tag, i, i_end, j, j_end in inner),
         *([("equal", len(old) - tail, len(old), len(new) - tail, len(new))] if tail else []),
     ]
+
+
+def _by_unique_items(old: Sequence[str], new: Sequence[str]) -> list[tuple[str, int, int, int, int]]:
+    """Patience diff: the longest run in order of the items that each side has once, and then the gaps between."""
+    once = {item for item, count in Counter(old).items() if count == 1} & {i for i, n in Counter(new).items() if n == 1}
+    places = {item: at for at, item in enumerate(new) if item in once}
+    tops: list[int] = []
+    chains: list[Any] = [None]
+    for at, item in enumerate(old):
+        if item in once:
+            pile = bisect_left(tops, places[item])
+            tops[pile : pile + 1], chains[pile + 1 : pile + 2] = [places[item]], [(at, places[item], chains[pile])]
+    anchors, link = [(len(old), len(new))], chains[-1]
+    while link:
+        anchors.append(link[:2])
+        link = link[2]
+    if len(anchors) == 1:
+        return [("replace", 0, len(old), 0, len(new))]
+    found, i, j = [], 0, 0
+    for a, b in reversed(anchors):
+        found += [(tag, w + i, x + i, y + j, z + j) for tag, w, x, y, z in opcodes(old[i:a], new[j:b])]
+        found += [("equal", a, a + 1, b, b + 1)] if a < len(old) else []
+        i, j = a + 1, b + 1
+    return found
 
 
 def _identity(block: Block) -> Hashable:

@@ -110,7 +110,7 @@ def _differing(old: list[str], new: list[str]) -> list[tuple[tuple[int, int], tu
     joins = False
     for tag, i, i_end, j, j_end in opcodes(old, new):
         if tag == "equal":
-            joins = bool(spans) and i_end - i == 1 and old[i] == " "
+            joins = i_end - i == 1 and old[i] == " " and bool(spans) and spans[-1][0][1] == ours[i]
         else:
             (a, _), (b, _) = spans.pop() if joins else ((ours[i], 0), (theirs[j], 0))
             spans.append(((a, ours[i_end]), (b, theirs[j_end])))

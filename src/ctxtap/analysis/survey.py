@@ -9,10 +9,9 @@ from ctxtap.analysis.diff import Diff, diff
 from ctxtap.analysis.losses import only_appends
 from ctxtap.analysis.overview import Concern, concerns
 from ctxtap.analysis.review import Review, RivalReport, review, rival_reports
-from ctxtap.context.text import printable
 from ctxtap.store.capture import Capture
 from ctxtap.store.entries import Entry, Selection
-from ctxtap.store.meta import Meta
+from ctxtap.store.meta import BlockRow, Meta
 from ctxtap.store.store import Store
 
 PAGE = 50
@@ -40,24 +39,15 @@ def talks(store: Store, text: str, in_contexts: bool, page: int) -> tuple[list[T
         )
         ranked = sorted((entry for entry, _ in found), key=lambda entry: entry.time, reverse=True)
     else:
-        test = " OR ".join(
-            f"{name} LIKE ?1 ESCAPE '\\'" for name in ("question", "reply", "id", "model", "tag", "conversation")
-        )
-        like = "%" + printable(text).replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%"
-        ranked = index.latest_first(test, like)
+        ranked = index.mentioning(text)
     for entry in ranked:
         if entry.conversation not in matches and len(matches) > (page + 1) * PAGE:
             break
         if len(own := matches.setdefault(entry.conversation, [])) < _MATCHES_SHOWN:
             own.append(entry)
-    found_talks = []
-    for name in list(matches)[page * PAGE : (page + 1) * PAGE]:
-        ((requests, most),) = index.rows("SELECT count(*), max(tokens) FROM captures WHERE conversation = ?", [name])
-        first, last = (
-            index.select(f"WHERE conversation = ? ORDER BY arrived {way} LIMIT 1", name)[0] for way in ("ASC", "DESC")
-        )
-        found_talks.append(Talk(first, last, requests, most, matches[name][::-1] if text else []))
-    return found_talks, len(matches) > (page + 1) * PAGE
+    shown = list(matches)[page * PAGE : (page + 1) * PAGE]
+    more = len(matches) > (page + 1) * PAGE
+    return [Talk(*index.extent(name), matches[name][::-1] if text else []) for name in shown], more
 
 
 @dataclass(frozen=True)
@@ -82,23 +72,18 @@ def turns(store: Store, entries: Sequence[Entry]) -> list[Turn]:
         elif before and not only_appends(before, meta):
             rows = zip(before["blocks"][:-1], meta["blocks"], strict=False)
             broke_at = next((new["id"] for old, new in rows if old["hash"] != new["hash"]), None)
-            had, has = ([row for row in one["blocks"] if row["kind"] != "thinking"] for one in (before, meta))
-            kept = {
-                mark
-                for row in has
-                for mark in (
-                    row["hash"],
-                    row["call_id"],
-                    row["kind"] in ("system", "tools") and (row["kind"], row["name"]),
-                )
-            }
-            dropped = sum(
-                row["hash"] not in kept and (row["call_id"] or (row["kind"], row["name"])) not in kept for row in had
-            )
+            kept = {mark for row in meta["blocks"] for mark in _known_by(row)}
+            dropped = sum(row["kind"] != "thinking" and kept.isdisjoint(_known_by(row)) for row in before["blocks"])
         cached = meta["reply"]["usage"]["cached"] if "reply" in meta else None
         found.append(Turn(entry, meta["tokens"]["by_kind"], cached, dropped, broke_at))
         before = meta
     return found
+
+
+def _known_by(row: BlockRow) -> list[str]:
+    """A result, a tool or the prompt is still there when its text has changed."""
+    named = row["call_id"] or (row["kind"] in ("system", "tools") and f"{row['kind']} {row['name']}")
+    return [row["hash"], named] if named else [row["hash"]]
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ class Tape:
     """Each recorded call answers once. Of several recordings that would match, the latest is used."""
 
     def __init__(self, store: Store, entries: Sequence[Entry], ignore: Sequence[re.Pattern[str]]) -> None:
-        self._store, self._ignore = store, ignore
+        self._store, self._ignore, self._split = store, ignore, config.load().split
         self._waiting: dict[str, deque[Entry]] = defaultdict(deque)
         self._recordings: dict[str | None, list[Entry]] = defaultdict(list)
         self._recording_of: dict[str, str | None] = {}
@@ -57,20 +57,16 @@ class Tape:
             return None
         step = len(self._answered) + 1
         try:
-            asked = Steadied(
-                formats.parse(body, path, split=config.load().split, counter=ROUGH), date.today(), self._ignore
-            )
+            asked = Steadied(formats.parse(body, path, split=self._split, counter=ROUGH), date.today(), self._ignore)
         except InputError as error:
             self.divergence = Divergence(step, None, None, "input", str(error))
             return None
-        own = {entry.id for entry in self._unused()} if self._answered else None
         for entry in self._waiting[asked.digest]:
-            capture = self._store.open(entry) if own is None or entry.id in own else None
-            if (
-                capture
-                and _streams(path) == _streams(capture.meta["path"] or "")
-                and not steadied(capture, self._ignore).settings_changed(asked)
-            ):
+            if self._answered and self._recording_of[entry.id] != self._recording_of[self._answered[0].id]:
+                continue
+            capture = self._store.open(entry)
+            same_way = _streams(path) == _streams(capture.meta["path"] or "")
+            if same_way and not steadied(capture, self._ignore).settings_changed(asked):
                 self._waiting[asked.digest].remove(entry)
                 self._answered.append(entry)
                 return capture

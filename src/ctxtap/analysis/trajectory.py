@@ -3,10 +3,11 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from itertools import zip_longest
+from functools import partial
+from itertools import pairwise, zip_longest
 
 from ctxtap.analysis.alignment import align
 from ctxtap.analysis.diff import Change, Words, change_of, changed_words, settings_changes
@@ -14,6 +15,7 @@ from ctxtap.analysis.volatile import Steady
 from ctxtap.context.model import Block
 from ctxtap.context.text import clip
 from ctxtap.store.capture import Capture
+from ctxtap.store.store import Store
 from ctxtap.wire.formats import Request
 
 _WHAT = {
@@ -158,3 +160,12 @@ def _replies_differ(*sides: tuple[Capture, Steadied]) -> tuple[str, str, list[Wo
                 changed_words(old, new),
             )
     return None
+
+
+def steps_of(store: Store, ref: str) -> list[Callable[[], Capture]]:
+    """The requests of a conversation, without failed calls that were sent again."""
+    named = store.index.conversation(ref)
+    capture = store.open(named[0]) if named else store.resolve(ref)
+    entries = [entry for entry in named or store.conversation_of(capture) if entry.format != "unknown"]
+    retried = {a.id for a, b in pairwise(entries) if a.state != "complete" and a.turn == b.turn}
+    return [partial(store.open, entry) for entry in entries if entry.id not in retried] or [lambda: capture]

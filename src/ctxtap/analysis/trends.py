@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from itertools import pairwise
 
@@ -73,21 +73,18 @@ class Trends:
 
 
 def trends(index: Index, selection: Selection) -> Trends:
-    clause, values = selection.where()
-    source = f"FROM captures JOIN amounts USING (number) WHERE {clause}"
-    sums = ", ".join(f"total({name})" for name in (*(f"of_{kind}" for kind in KINDS), "input", "output", "cached"))
-    cells = index.rows(f"SELECT model, substr(time, 1, 10), turn, count(*), {sums} {source} GROUP BY 1, 2, 3", values)
+    cells = index.totals(selection)
     by_model, by_day, by_turn = (_slices((cell[place], cell[3:]) for cell in cells) for place in range(3))
     (whole,) = _slices((None, cell[3:]) for cell in cells) or [Slice(None, 0, 0, {}, 0, 0, 0)]
     tokens, requests = Counter[str](), Counter[str]()
     for column in ("defined", "named", "called"):
-        for table, count in index.tally(f"SELECT {column} {source}", values):
+        for table, count in index.tables(selection, column):
             for name, amount in loads(table).items():
                 name = f"called {name}" if column == "called" else name
                 tokens[name] += amount * count
                 requests[name] += count
     tools, documents = _named(tokens, requests)
-    answered = whole.captures and index.rows(f"SELECT 1 {source} AND state = 'complete' LIMIT 1", values)
+    answered = index.count(replace(selection, state="complete", last=1))
     unused = [t for t in tools if answered and f"tools {t.name}" in tokens and not (t.calls or t.call_tokens)]
     return Trends(
         captures=whole.captures,

@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from ctxtap.store.capture import Capture
-    from ctxtap.store.store import Store
 
 
 @click.command()
@@ -66,7 +64,7 @@ def diff(first: str, second: str, trajectory: bool, ignore: tuple[str, ...], dum
     """
     from ctxtap.analysis.diff import diff
     from ctxtap.analysis.search import compile_regex
-    from ctxtap.analysis.trajectory import compare
+    from ctxtap.analysis.trajectory import compare, steps_of
     from ctxtap.views import analyses
 
     store = open_store(dumps)
@@ -76,21 +74,12 @@ def diff(first: str, second: str, trajectory: bool, ignore: tuple[str, ...], dum
         one, other = whole(store, first), whole(store, second)
         answer(diff((one.id, one.parsed), (other.id, other.parsed)), analyses.diff, as_json)
         return
-    ours, theirs = _steps(store, first), _steps(store, second)
+    ours, theirs = steps_of(store, first), steps_of(store, second)
     if ours[0]().id == theirs[0]().id:
         raise InputError("Both captures are of one conversation. Name one from each run, or drop --trajectory.")
     opened = ((opener() for opener in steps) for steps in (ours, theirs))
     result = compare(next(opened), next(opened), (len(ours), len(theirs)), [compile_regex(p) for p in ignore])
     answer(result, analyses.trajectories, as_json)
-
-
-def _steps(store: "Store", ref: str) -> "list[Callable[[], Capture]]":
-    """The requests of a conversation, without failed calls that were sent again."""
-    named = store.index.conversation(ref)
-    capture = store.open(named[0]) if named else store.resolve(ref)
-    entries = [entry for entry in named or store.conversation_of(capture) if entry.format != "unknown"]
-    retried = {a.id for a, b in pairwise(entries) if a.state != "complete" and a.turn == b.turn}
-    return [partial(store.open, entry) for entry in entries if entry.id not in retried] or [lambda: capture]
 
 
 @click.command()

@@ -1,5 +1,7 @@
 """Options and output that the commands share."""
 
+import os
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,7 +10,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from ctxtap.context.text import printable
-from ctxtap.errors import CtxtapError
+from ctxtap.errors import CtxtapError, InputError
 
 if TYPE_CHECKING:
     from ctxtap.store.capture import Capture
@@ -61,6 +63,22 @@ def answer(result: object, text: Callable[[Any], Iterable[str]], as_json: bool) 
         say(text(result))
 
 
+def write_out(out: Path | None, pieces: Iterable[str], append: bool = False) -> None:
+    """To a file or stdout, exactly as given except to a terminal. A new file is its owner's alone, as the store is."""
+    encoded = (piece.encode(errors="surrogateescape") for piece in pieces)
+    if out is None:
+        sys.stdout.buffer.writelines(
+            (printable(piece).encode() for piece in pieces) if sys.stdout.isatty() else encoded
+        )
+        sys.stdout.buffer.flush()
+        return
+    try:
+        with open(out, "ab" if append else "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            file.writelines(encoded)
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}. Choose another place with --out.") from None
+
+
 def _complete_ref(context: click.Context, _parameter: click.Parameter, typed: str) -> list[CompletionItem]:
     from ctxtap import settings
 
@@ -68,7 +86,7 @@ def _complete_ref(context: click.Context, _parameter: click.Parameter, typed: st
         return [CompletionItem(typed, type="file")]
     try:
         index = open_store(context.params.get("dumps") or settings.dumps_dir()).index
-        found = index.select("WHERE substr(id, 1, ?) = ? ORDER BY arrived DESC LIMIT 30", len(typed), typed)
+        found = index.starting(typed, 30)
     except CtxtapError:
         found = []
     return [CompletionItem("last")] * "last".startswith(typed) + [CompletionItem(e.id, help=e.question) for e in found]

@@ -25,12 +25,12 @@ def moment(_context: click.Context, _parameter: click.Parameter, text: str | Non
     """An age or a date, as nanoseconds since 1970."""
     if text is None:
         return None
-    if age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(?:([smhdw])|(sec|min|hour|day|week)s?)", text.strip()):
+    if age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(?:([shdw])|(sec|min|hour|day|week)s?)", text.strip()):
         return max(time.time_ns() - round(float(age[1]) * _SECONDS[(age[2] or age[3])[0]] * 1e9), 0)
     try:
         return min(max(round(datetime.fromisoformat(text).timestamp() * 1e9), 0), 2**62)
     except (ValueError, OverflowError, OSError):
-        raise click.BadParameter("give an age such as 90m, 12h, 7d or 2w, or a date such as 2026-12-24.") from None
+        raise click.BadParameter("give an age such as 90min, 12h, 7d or 26w, or a date such as 2026-12-24.") from None
 
 
 def selection_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,10 +1,6 @@
 """Commands that show the store, or hand it to people and other tools."""
 
 import json
-import os
-import sys
-from collections.abc import Iterable
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,9 +16,10 @@ from ctxtap.cli.common import (
     say_json,
     text_or_file,
     whole,
+    write_out,
 )
 from ctxtap.cli.selecting import check_options, checks_of, many, openers, selected, selection_options
-from ctxtap.context.text import plural, printable
+from ctxtap.context.text import plural
 from ctxtap.errors import InputError
 
 if TYPE_CHECKING:
@@ -50,50 +47,6 @@ def ui(port: int, launch: bool, dumps: Path) -> None:
     serve(store.root, port, announce)
 
 
-def _write(out: Path | None, pieces: Iterable[str], append: bool = False) -> None:
-    """Exactly as given, except to a terminal. A new file is for its owner alone, as the store is."""
-    if out is None and sys.stdout.isatty():
-        sys.stdout.writelines(map(printable, pieces))
-        return
-    try:
-        flags = os.O_WRONLY | os.O_CREAT | (os.O_APPEND if append else os.O_TRUNC) | getattr(os, "O_BINARY", 0)
-        with open(os.open(out, flags, 0o600), "wb") if out else nullcontext(sys.stdout.buffer) as file:  # noqa: PTH123
-            file.writelines(piece.encode(errors="surrogateescape") for piece in pieces)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}. Choose another place with --out.") from None
-
-
-def _is_markdown(out: Path | None) -> bool:
-    return out is None or out.suffix.lower() in (".md", ".markdown", ".txt")
-
-
-def _run_text(folder: Path, markdown: bool) -> str:
-    from ctxtap.store.runs import read_run
-    from ctxtap.views import pages
-    from ctxtap.views.markdown import run_report
-    from ctxtap.views.outline import outline
-
-    if markdown and (folder / "report.md").is_file():
-        return printable((folder / "report.md").read_text("utf-8", "replace"))
-    run = outline(read_run(folder))
-    return (
-        printable("\n".join([*run_report(run), ""]))
-        if markdown
-        else pages.render("run", Path("dumps"), False, run=run, stored=False)
-    )
-
-
-def write_result(folder: str, out: Path) -> None:
-    """A run's result, in the form that the file's ending asks for."""
-    as_report = _is_markdown(out) or out.suffix.lower() in (".html", ".htm")
-    _write(
-        out,
-        [_run_text(Path(folder), _is_markdown(out)) if as_report else Path(folder, "result.json").read_text("utf-8")],
-    )
-
-
 @click.command()
 @ref_argument(metavar="REF|RUN")
 @click.option(
@@ -113,42 +66,22 @@ def report(ref: str, out: Path | None, material: str | None, markdown: bool, dum
       ctxtap report last-run
     """
     from ctxtap.store.runs import find_run
+    from ctxtap.views import reports
 
-    store, markdown = open_store(dumps), markdown or _is_markdown(out)
+    store, markdown = open_store(dumps), markdown or reports.is_markdown(out)
     if as_json and out is None:
         raise click.UsageError("--json says where the report went, so it needs --out.")
     folder = None if store.index.matching(ref) else find_run(dumps, ref)
     if folder is None and ref == "last-run":
         raise InputError(f"There are no runs in {dumps}. `replay`, `bisect` and the other experiments leave them.")
-    _write(
-        out,
-        [
-            _run_text(folder, markdown)
-            if folder
-            else _capture_text(store, ref, material and text_or_file(material), markdown)
-        ],
-    )
+    if folder:
+        write_out(out, [reports.of_run(folder, markdown)])
+    else:
+        write_out(out, [reports.of_capture(store, whole(store, ref), material and text_or_file(material), markdown)])
     if as_json:
         say_json({"out": str(out), "format": "markdown" if markdown else "html"})
     elif out:
         note(f"Wrote {out}.")
-
-
-def _capture_text(store: "Store", ref: str, material: str | None, markdown: bool) -> str:
-    from ctxtap.analysis import survey
-    from ctxtap.views import pages
-    from ctxtap.views.markdown import capture_report
-
-    view, dumps = survey.closeup(store, whole(store, ref), material), Path("dumps")  # a report names no local path
-    if markdown:
-        command = pages.command_in(dumps, "diagnose", view.capture.id, *(["--material", material] if material else []))
-        return printable("\n".join([*capture_report(view, command), ""]))
-    before = store.open(view.previous) if view.previous else None
-    diff = survey.between(before, view.capture) if before and before.is_parsed and view.capture.is_parsed else None
-    turns = survey.turns(store, store.conversation_of(view.capture))
-    return pages.render(
-        "capture", dumps, False, view=view, turns=turns, diff=diff, material=material, problem="", in_full=None
-    )
 
 
 @click.command()
@@ -182,33 +115,21 @@ def export(
     from ctxtap.views import portable
 
     store = open_store(dumps)
-    if form == "har" and out is None and len(refs) == 1 and refs[0].endswith(".har"):
-        out, refs = Path(refs[0]), ()
     if form == "parquet":
-        from ctxtap.store.parquet import export_parquet
-
-        if len(refs) + bool(out) != 1:
-            raise click.UsageError("Name one folder, as in --parquet warehouse/. Filters choose the captures.")
-        done = export_parquet(store, selected(store, given), out or Path(refs[0]), text)
-        left = f" {done.unfinished:,} are unfinished, and wait for the next export." * bool(done.unfinished)
-        said = (
-            f"Added {plural(done.captures, 'capture')} to {done.folder}; "
-            f"{done.already_there:,} were there already.{left}"
-        )
-        answer(done, lambda _: [said], as_json)
+        _parquet(store, refs, out, text, as_json, given)
         return
     if form == "har":
-        captures = openers(store, refs, given)
-        _write(out, portable.har(opener() for opener in captures))
-    elif form and refs:
-        lines = [portable.curl(store.resolve(ref)) if form == "curl" else _case(store, ref, given) for ref in refs]
-        if as_json and not out and form == "curl":
-            say_json({"commands": lines})
-            return
-        if form == "case" and out and out.is_file():
-            _append_cases(out, lines)
-        else:
-            _write(out, [f"{line}\n" for line in lines])
+        if out is None and len(refs) == 1 and refs[0].endswith(".har"):
+            out, refs = Path(refs[0]), ()
+        write_out(out, portable.har(opener() for opener in openers(store, refs, given)))
+    elif form == "curl" and refs:
+        commands = [portable.curl(store.resolve(ref)) for ref in refs]
+        write_out(out, [json.dumps({"commands": commands}) if as_json and not out else "\n".join(commands), "\n"])
+    elif form == "case" and refs:
+        from ctxtap.experiments.cases import addition, case_for
+
+        lines = [json.dumps(case_for(store, ref, checks_of(given), note)) for ref in refs]
+        write_out(out, [addition(out, lines)], append=True)
     else:
         raise click.UsageError("Choose --parquet DIR, --har, --curl REF or --case REF.")
     if out and as_json:
@@ -217,23 +138,15 @@ def export(
         note(f"Wrote {out}.")
 
 
-def _case(store: "Store", ref: str, given: dict[str, Any]) -> str:
-    from ctxtap.experiments.cases import case_for
+def _parquet(
+    store: "Store", refs: tuple[str, ...], out: Path | None, text: bool, as_json: bool, given: dict[str, Any]
+) -> None:
+    from ctxtap.store.parquet import export_parquet
 
-    return json.dumps(case_for(store, ref, checks_of(given), note))
-
-
-def _append_cases(out: Path, lines: list[str]) -> None:
-    """In the file's own encoding, and never the same line twice."""
-    from ctxtap.store.bare import read_text
-
-    text, encoding = read_text(out), json.detect_encoding(data := out.read_bytes())
-    if text.lstrip().startswith("["):
-        raise InputError(f"{out} is one JSON array, which a line cannot be added to. Leave out --out, and paste it in.")
-    new = "\n" * bool(text and not text.endswith("\n")) + "".join(
-        f"{line}\n" for line in lines if line not in text.split("\n")
-    )
-    codec = {"utf-8-sig": "utf-8", "utf-16": "utf-16-le" if data[:1] == b"\xff" else "utf-16-be"}.get(
-        encoding, encoding
-    )
-    _write(out, [new.encode(codec).decode(errors="surrogateescape")], append=True)
+    if len(refs) + bool(out) != 1:
+        raise click.UsageError("Name one folder, as in --parquet warehouse/. Filters choose the captures.")
+    done = export_parquet(store, selected(store, given), out or Path(refs[0]), text)
+    lines = [f"Added {plural(done.captures, 'capture')} to {done.folder}; {done.already_there:,} were there already."]
+    if done.unfinished:
+        lines.append(f"{done.unfinished:,} are unfinished, and wait for the next export.")
+    answer(done, lambda _: lines, as_json)

@@ -2,17 +2,13 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from ctxtap.cli.common import Decorator, answer, dumps_option, json_option, open_store, ref_argument
 from ctxtap.cli.selecting import moment, selected, selection_options
-from ctxtap.context.text import plural
 from ctxtap.errors import InputError
-
-if TYPE_CHECKING:
-    from ctxtap.store.upkeep import Upkeep
 
 _PREFIXES = "kmgt"
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
@@ -32,15 +28,6 @@ def _bytes(_context: click.Context, _parameter: click.Parameter, text: str | Non
     raise click.BadParameter("give a size with its unit, such as 500MB or 10GB.")
 
 
-def _size(count: int) -> str:
-    power = min((len(str(count)) - 1) // 3, len(_PREFIXES))
-    return f"{count / 1000**power:.1f} {_PREFIXES[power - 1].upper()}B" if power else f"{count} B"
-
-
-def _sizes(done: "Upkeep") -> str:
-    return f"{_size(done.bytes_before)} to {_size(done.bytes_after)}"
-
-
 @click.command()
 @_older_option("Only captures older than this: 0s, 12h, 7d or a date.", "7d")
 @_dry_run_option
@@ -52,22 +39,9 @@ def pack(older_than: int, dry_run: bool, dumps: Path, as_json: bool) -> None:
     Every command reads them as before. Plain `grep -r` does not, so use `ctxtap grep`.
     """
     from ctxtap.store import upkeep
+    from ctxtap.views import upkeep as views
 
-    def text(done: "Upkeep") -> list[str]:
-        count, left = (
-            plural(len(done.captures), "capture"),
-            [f"{len(done.kept):,} are unfinished or hold folders, and stay."],
-        )
-        if not done.captures:
-            return ["No unpacked capture is that old. `--older-than 0s` packs them all.", *left[: len(done.kept)]]
-        said = (
-            f"Would pack {count}, of {_size(done.bytes_before)}."
-            if dry_run
-            else f"Packed {count}, from {_sizes(done)}."
-        )
-        return [said, *left[: len(done.kept)], "Plain `grep -r` does not see packed captures. `ctxtap grep` does."]
-
-    answer(upkeep.pack(open_store(dumps), older_than, dry_run), text, as_json)
+    answer(upkeep.pack(open_store(dumps), older_than, dry_run), views.packed, as_json)
 
 
 @click.command()
@@ -78,11 +52,12 @@ def pack(older_than: int, dry_run: bool, dumps: Path, as_json: bool) -> None:
 def unpack(refs: tuple[str, ...], dumps: Path, as_json: bool, **given: Any) -> None:
     """Restore packed captures to their folders: those named or filtered, or all."""
     from ctxtap.store import upkeep
+    from ctxtap.views import upkeep as views
 
     store = open_store(dumps)
     named = (store.index.entry(store.resolve(ref).id) for ref in refs)
     done = upkeep.unpack(store, list(dict.fromkeys(filter(None, named))) if refs else selected(store, given))
-    answer(done, lambda _: [f"Unpacked {plural(len(done.captures), 'capture')}, from {_sizes(done)}."], as_json)
+    answer(done, views.unpacked, as_json)
 
 
 @click.command()
@@ -96,17 +71,8 @@ def unpack(refs: tuple[str, ...], dumps: Path, as_json: bool, **given: Any) -> N
 def prune(older_than: int | None, max_size: int | None, dry_run: bool, dumps: Path, as_json: bool) -> None:
     """Delete old captures. Those that a run refers to stay."""
     from ctxtap.store import upkeep
-
-    def text(done: "Upkeep") -> list[str]:
-        said = (
-            f"{'Would delete' if dry_run else 'Deleted'} {plural(len(done.captures), 'capture')}: from {_sizes(done)}."
-        )
-        span = f" They run from {done.captures[0]} to {done.captures[-1]}." if len(done.captures) > 1 else ""
-        return [
-            said + span,
-            *[f"Kept {len(done.kept):,} that a run refers to, or that are unfinished."][: len(done.kept)],
-        ]
+    from ctxtap.views import upkeep as views
 
     if older_than is None and max_size is None:
         raise InputError("Say what to delete, with --older-than 30d or --max-size 10GB. Try it with --dry-run first.")
-    answer(upkeep.prune(open_store(dumps), older_than, max_size, dry_run), text, as_json)
+    answer(upkeep.prune(open_store(dumps), older_than, max_size, dry_run), views.pruned, as_json)

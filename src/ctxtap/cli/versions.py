@@ -1,14 +1,14 @@
 """Commands that find which change broke it."""
 
-import re
 import shlex
 import signal
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ctxtap.cli.common import dumps_option, json_option, note, open_store, options, say, say_json, whole
+from ctxtap.cli.common import dumps_option, json_option, note, open_store, options, say, say_json, whole, write_out
 from ctxtap.cli.main import Verdict
 from ctxtap.cli.paying import Terminal, as_typed, go_ahead, make_setup, replay_options, report
 from ctxtap.cli.selecting import many
@@ -18,18 +18,6 @@ if TYPE_CHECKING:
     from ctxtap.experiments.revisions import Job, Record
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
-
-
-def _is_prompt_file(ref: str) -> bool:
-    from ctxtap.store.bare import read_text
-
-    if ref.lower().endswith((".yaml", ".yml")):
-        return True
-    return (
-        Path(ref).is_file()
-        and bool(re.search(r'(?m)^(?:\{[^\[]{0,200}"|\s*"?)blocks"?\s*:', read_text(Path(ref))))
-        and Path(ref).name != "meta.json"
-    )
 
 
 @click.command()
@@ -55,11 +43,11 @@ def regress(
     \b
       ctxtap regress --baseline v1.yaml --candidate v2.yaml --cases cases.jsonl --template last
     """
-    from ctxtap.cli.sharing import write_result
     from ctxtap.experiments.regress import Plan, regress
-    from ctxtap.experiments.suites import Case, read_cases, read_prompt
-    from ctxtap.experiments.versions import CaptureVersions, PromptVersions, Versions
+    from ctxtap.experiments.suites import Case, read_cases
+    from ctxtap.experiments.versions import load_versions
     from ctxtap.views.regressions import regression
+    from ctxtap.views.reports import of_run_for
 
     if candidate is None and not given["control"]:
         raise click.UsageError("Give the new version as --candidate.")
@@ -69,19 +57,7 @@ def regress(
     suite = read_cases(cases, setup.checks) if cases else [Case("the request", None, setup.checks)]
     if not suite[0].checks:
         raise click.UsageError("Give --cases, or a check such as --expect TEXT for the request's own question.")
-    versions: Versions
-    if all(map(_is_prompt_file, refs)):
-        if not (cases or template):
-            raise click.UsageError("Prompt files need questions to ask: give --cases.")
-        versions, others = PromptVersions(*(read_prompt(Path(ref)) for ref in refs)), []
-        request = whole(store, template) if template else None
-    elif template or any(map(_is_prompt_file, refs)) or any(case.request for case in suite):
-        raise click.UsageError(
-            "Compare two prompt files, or two captures. Captures are their own template for every case."
-        )
-    else:
-        others, request = [whole(store, refs[0])], whole(store, refs[1])
-        versions = CaptureVersions(others[0].request, request.request, bool(cases))
+    versions, request, others = load_versions(refs, template, suite, partial(whole, store))
     repeats = given["repeats"] or (1 if setup.deterministic else 3)
     result = regress(
         versions, request, others, Plan(suite, repeats, given["full"], given["control"]), setup, Terminal(given)
@@ -90,7 +66,7 @@ def regress(
         report(result, regression(result), given)
     finally:
         if out:
-            write_result(result.receipt.folder or "", out)
+            write_out(out, [of_run_for(Path(result.receipt.folder or ""), out)])
 
 
 _trial_options = options(
@@ -181,7 +157,8 @@ def history(good: str | None, bad: str | None, manifest: Path | None, as_json: b
       ctxtap history --policy policy.toml --manifest deploys.jsonl -- python trial.py
     """
     from ctxtap.experiments import revisions
-    from ctxtap.experiments.timelines import Commits, Manifest
+    from ctxtap.experiments.commits import Commits
+    from ctxtap.experiments.manifest import Manifest
     from ctxtap.views import regressions
     from ctxtap.views.data import plain
 

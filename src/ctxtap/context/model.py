@@ -103,6 +103,11 @@ class Context:
     def total(self) -> int:
         return sum(block.tokens for block in self.blocks) + self.framing
 
+    def last_turn(self) -> list[Block]:
+        """The text of the person's latest message, with any documents pasted into it."""
+        message = next((block.message for block in reversed(self.of_kind("user"))), -1)
+        return [block for block in self.blocks if block.message == message and block.node is None and block.anchors]
+
     def of_kind(self, *kinds: Kind) -> list[Block]:
         return [block for block in self.blocks if block.kind in kinds]
 

@@ -1,11 +1,13 @@
 """`export --case`: a failure and its check as a line of a cases file, so that it stays fixed."""
 
+import json
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from ctxtap.errors import InputError
-from ctxtap.experiments.suites import last_turn
 from ctxtap.replay.checks import BrokenCheckError, Checks
+from ctxtap.store.bare import read_text
 from ctxtap.store.capture import Capture
 from ctxtap.store.joining import joined
 from ctxtap.store.runs import find_run, read_run, run_folders
@@ -37,7 +39,7 @@ def case_for(store: Store, ref: str, checks: Checks, tell: Callable[[str], None]
 def _case_line(capture: Capture, checks: Checks) -> Json:
     """A capture as a case. One that is more than a prompt and a question keeps its whole request."""
     context = capture.context
-    asked = last_turn(context)
+    asked = context.last_turn()
     if not asked:
         raise InputError(f"{capture.id} has no user's turn to make a case of.")
     line: Json = {"name": capture.id, "input": "".join(block.text for block in asked)}
@@ -48,3 +50,21 @@ def _case_line(capture: Capture, checks: Checks) -> Json:
     ):
         line |= {"format": context.format, "request": loads(capture.body())}
     return line
+
+
+def addition(path: Path | None, lines: list[str]) -> str:
+    """What to append to a cases file: in its own encoding, and no line that it has already."""
+    if path is None or not path.is_file():
+        return "".join(f"{line}\n" for line in lines)
+    text, data = read_text(path), path.read_bytes()
+    if text.lstrip().startswith("["):
+        raise InputError(
+            f"{path} is one JSON array, which a line cannot be added to. Leave out --out, and paste it in."
+        )
+    new = "".join(f"{line}\n" for line in lines if line not in text.split("\n"))
+    if text and not text.endswith("\n"):
+        new = "\n" + new
+    encoding = json.detect_encoding(data).removesuffix("-sig")
+    if encoding == "utf-16":
+        encoding += "-le" if data[:1] == b"\xff" else "-be"
+    return new.encode(encoding).decode(errors="surrogateescape")

@@ -42,7 +42,7 @@ def classify(policy: Policy, run: Callable[[], Trial], result: Classification | 
     while test.can_decide(policy.max_trials - len(result.trials)):
         result.trials.append(trial := run())
         code = trial.exit_code
-        if code in policy.hard_exit_codes:
+        if code in policy.hard_exit_codes and not trial.outage:
             return result.settled("bad", f"A trial exited with {code}, which the policy lists as a hard failure.")
         if code == 125:
             return result.settled("skip", "A trial exited with 125: this revision cannot run.")
@@ -58,6 +58,9 @@ def classify(policy: Policy, run: Callable[[], Trial], result: Classification | 
                 )
         if side := test.side:
             shown = f"It passed {_count(result)}: {side} {test.line:.0%}, with {policy.confidence:.0%} confidence."
+            own_errors = sum(one.exit_code not in (0, 1) and not one.outage for one in result.trials)
+            if side == "above" and test.passes / (test.passes + test.fails + own_errors) <= test.line:
+                return result.settled("skip", f"It passed {_count(result)}, which is too many errors to call it good.")
             return result.settled("good" if side == "above" else "bad", shown)
     return result.settled(
         "skip", f"It passed {_count(result)}: too near {test.line:.0%} to tell in {policy.max_trials} trials."
@@ -65,4 +68,5 @@ def classify(policy: Policy, run: Callable[[], Trial], result: Classification | 
 
 
 def _count(result: Classification) -> str:
-    return f"{result.pass_} of {plural(result.pass_ + result.fail, 'trial')}"
+    errors = f", and {result.errors} more ended in errors" if result.errors else ""
+    return f"{result.pass_} of {plural(result.pass_ + result.fail, 'trial')}{errors}"

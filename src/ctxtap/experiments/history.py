@@ -14,7 +14,7 @@ type Judge = Callable[[Point, str, bool], Verdict]
 """Classifies a point, for a stated purpose, with the usual command or (True) the broader suite."""
 
 SPOT_CHECKS = 4
-_MOST_FIELDS = 6
+_MOST_FIELDS, _LISTED = 6, 50
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class History:
     summary: str = "It was stopped before the search ended."
     first_bad: Place | None = None
     range: list[Place] = field(default_factory=list)
-    """The entries of which one is the first bad one."""
+    """The entries of which one is the first bad one. Of a long range, only its ends."""
     causes: list[list[str]] = field(default_factory=list)
     """The smallest sets of fields that make the good end bad."""
     transitions: list[tuple[Place, Verdict]] = field(default_factory=list)
@@ -88,8 +88,9 @@ class Search:
         return self._known[at]
 
     def _note_range(self) -> None:
-        for good, bad in self._transitions()[:1] if self._known.get(0) == "good" else ():
-            self.result.range = [self._place(at) for at in range(good + 1, bad + 1)] if bad - good <= 50 else []
+        if self._known.get(0) == "good" and (turns := self._transitions()):
+            (good, bad), inside = turns[0], range(turns[0][0] + 1, turns[0][1] + 1)
+            self.result.range = [self._place(at) for at in (inside if len(inside) <= _LISTED else (good + 1, bad))]
             self.result.first_bad = self._place(bad) if bad - good == 1 else None
 
     def _ends_hold(self) -> bool:
@@ -135,13 +136,12 @@ class Search:
         return True
 
     def _again(self, at: int) -> Verdict:
-        """An entry that gives two verdicts is trusted for neither."""
+        """An entry that does not give the same verdict twice is not trusted."""
         before, verdict = self._known[at], self._judge(Point(at), "measuring again", False)
-        if verdict not in (before, "skip") and 0 < at < self._last:
+        if verdict != before:
             self._known[at] = "skip"
             self._note_range()
-            return verdict
-        return before if verdict == "skip" else verdict
+        return verdict
 
     def _neighbours_agree(self, at: int) -> bool:
         """Returns False if the search must go on."""
@@ -189,14 +189,12 @@ class Search:
 
     def _cross(self, at: int, fields: list[str]) -> None:
         """Give the good end ever more of the suspect's fields, until some set of them makes it bad."""
-        for size in range(1, len(fields) + 1) if len(fields) <= _MOST_FIELDS else ():
+        if len(fields) > _MOST_FIELDS:
+            return
+        for size in range(1, len(fields) + 1):
             for some in combinations(fields, size):
-                if (
-                    self._judge(
-                        Point(0, apply=at, fields=some), f"the good end with the new {' and '.join(some)}", False
-                    )
-                    == "bad"
-                ):
+                why = f"the good end with the new {' and '.join(some)}"
+                if self._judge(Point(0, apply=at, fields=some), why, False) == "bad":
                     self.result.causes.append(list(some))
             if self.result.causes:
                 return

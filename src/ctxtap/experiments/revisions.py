@@ -8,9 +8,11 @@ from pathlib import Path
 
 from ctxtap.context.model import Notice
 from ctxtap.experiments.classify import Classification, Trial, Verdict, classify
+from ctxtap.experiments.commits import Commits, revision
 from ctxtap.experiments.history import SPOT_CHECKS, History, Search
+from ctxtap.experiments.manifest import Manifest
 from ctxtap.experiments.policy import Policy
-from ctxtap.experiments.timelines import Commits, Manifest, Point, Setting, revision
+from ctxtap.experiments.timelines import Point, Setting
 from ctxtap.experiments.trials import Access, Runner, check_command, runner
 from ctxtap.replay.journal import Journal
 from ctxtap.store import files

@@ -1,21 +1,16 @@
 """Prompt files and case files. A fault is reported with its file and line."""
 
 import difflib
-import json
-import re
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from ctxtap.context.model import Block, Context
-from ctxtap.context.text import clip
 from ctxtap.errors import InputError
+from ctxtap.experiments.textfiles import json_lines, yaml_nodes
 from ctxtap.replay.checks import Checks
-from ctxtap.store.bare import read_text
 from ctxtap.wire.formats import FORMATS
 from ctxtap.wire.jsontext import Json
 
-_BETWEEN = re.compile(r"(?:[\s,\ufeff\]]|(?:#|//).*)*+")
 _CHECKS = [field.name for field in fields(Checks)]
 _FIELDS = ["input", "request", "format", *_CHECKS]
 
@@ -35,24 +30,12 @@ class Case:
     request: Json | None = None
     """A whole request body to use in place of the template, when the failure needs its history."""
     format: str | None = None
+    ignored: tuple[str, ...] = ()
+    """Its fields that mean nothing to us."""
 
 
 def joined_prompt(blocks: dict[str, str]) -> str:
     return "\n\n".join(f"<{name}>\n{text}\n</{name}>" for name, text in blocks.items())
-
-
-def yaml_nodes(path: Path) -> Any:
-    """Nodes rather than values: they know their lines, and `1.10` or `no` stays the text that it is."""
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import MarkedYAMLError, YAMLError
-
-    try:
-        return YAML(typ="safe", pure=True).compose(read_text(path).replace("\x1a", ""))
-    except MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        raise InputError(f"{path}:{mark.line + 1}: not valid YAML: {error.problem}.") from None
-    except (YAMLError, RecursionError) as error:
-        raise InputError(f"{path} is not valid YAML: {clip(str(error), 200)}") from None
 
 
 def read_prompt(path: Path) -> Prompt:
@@ -91,24 +74,6 @@ def read_prompt(path: Path) -> Prompt:
     return Prompt(str(top["version"].value) if "version" in top else path.stem, blocks)
 
 
-def json_lines(path: Path) -> list[tuple[int, Any]]:
-    """Each document with its line: one a line, spread over several, or the items of one array."""
-    text, rows = read_text(path).replace("\x1a", ""), list[tuple[int, Any]]()
-    in_array = text.lstrip().startswith("[")
-    at, line, counted, decode = text.find("[") + 1 if in_array else 0, 1, 0, json.JSONDecoder().raw_decode
-    while True:
-        at = gap.end() if (gap := _BETWEEN.match(text, at)) else at
-        line, counted = line + text.count("\n", counted, at), at
-        if at == len(text):
-            return rows
-        try:
-            row, at = decode(text, at)
-        except (ValueError, RecursionError) as error:
-            why = getattr(error, "msg", "it is too large").removesuffix(" at")
-            raise InputError(f"{path}:{line}: not valid JSON: {why}. Each entry is one JSON object.") from None
-        rows.append((line, row))
-
-
 def read_cases(path: Path, common: Checks) -> list[Case]:
     """`common` are the command line's checks, which every case gets too."""
     cases = []
@@ -139,12 +104,5 @@ def _case(row: Any, name: str, common: Checks) -> Case:
         raise InputError('the case has no check. Add one, such as "expect": "a word of a good reply".')
     if not isinstance(row.get("request", {}), dict) or row.get("format", "openai-chat") not in list(FORMATS):
         raise InputError(f"`request` is a request body, and `format` one of {', '.join(FORMATS)}.")
-    return Case(
-        str(row.get("name") or row.get("id") or name), row["input"], checks, row.get("request"), row.get("format")
-    )
-
-
-def last_turn(context: Context) -> list[Block]:
-    """The text of the person's latest message, with any documents pasted into it."""
-    message = next((block.message for block in reversed(context.of_kind("user"))), -1)
-    return [block for block in context.blocks if block.message == message and block.node is None and block.anchors]
+    name, ignored = str(row.get("name") or row.get("id") or name), tuple(sorted(row.keys() - {*_FIELDS, "name", "id"}))
+    return Case(name, row["input"], checks, row.get("request"), row.get("format"), ignored)

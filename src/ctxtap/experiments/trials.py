@@ -18,13 +18,12 @@ from typing import TYPE_CHECKING
 from ctxtap import config
 from ctxtap.errors import InputError, OutsideError
 from ctxtap.experiments.classify import Trial
-from ctxtap.store.secrets import scrub_text
+from ctxtap.store.secrets import scrub_text, without_secrets
 from ctxtap.wire import urls
 
 if TYPE_CHECKING:
     from ctxtap.proxy.keys import KeySwap
 
-_SECRET_NAME = re.compile(r"(?i)(?:^|_)(?:api_?)?(?:key|token|secret|password|passwd|credentials?|pat)s?(?:_|$)")
 _BASE_URLS = {
     "OPENAI_API_KEY": "OPENAI_BASE_URL",
     "ANTHROPIC_API_KEY": "ANTHROPIC_BASE_URL",
@@ -33,7 +32,7 @@ _BASE_URLS = {
     "GOOGLE_API_KEY": "GOOGLE_GEMINI_BASE_URL",
     "AZURE_OPENAI_API_KEY": "AZURE_OPENAI_ENDPOINT",
 }
-_OUTPUT, _SHORTEST_SECRET = 2000, 12
+_OUTPUT = 2000
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Runner:
 
     def run(self, command: Sequence[str], folder: Path, timeout: float, variables: Mapping[str, str]) -> Trial:
         if self.swap:
-            self.swap.outage = False
+            self.swap.failing.clear()
         started, code = time.monotonic(), None
         with tempfile.TemporaryFile() as output:
             try:
@@ -67,7 +66,7 @@ class Runner:
                 output.write(f"\n{error}".encode(errors="replace"))
             output.seek(max(0, output.seek(0, 2) - 4 * _OUTPUT))
             said = scrub_text(output.read().decode(errors="replace"), self.hidden)[-_OUTPUT:] if code != 0 else ""
-        return Trial(code, round(time.monotonic() - started, 3), bool(self.swap and self.swap.outage), said)
+        return Trial(code, round(time.monotonic() - started, 3), bool(self.swap and self.swap.failing), said)
 
 
 def check_command(command: Sequence[str]) -> None:
@@ -107,16 +106,9 @@ def runner(access: Access, recording: str) -> Iterator[Runner]:
         raise InputError("--key-env needs --upstream, so that you say where it goes.")
     if access.key_env and not os.environ.get(access.key_env):
         raise OutsideError("The variable given as --key-env is not set. Export it, and pass its name.")
-    named = {name for name in os.environ if _SECRET_NAME.search(name) or name == access.key_env} - {*access.pass_env}
-    hidden = [os.environ[name] for name in named if len(os.environ[name]) >= _SHORTEST_SECRET]
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if name in access.pass_env
-        or (name not in named and not any(secret in value for secret in hidden if not secret.startswith("/")))
-    }
+    environment, hidden = without_secrets(os.environ, access.key_env, access.pass_env)
     found = Runner(environment, sorted(os.environ.keys() - environment.keys()), hidden)
-    if not access.upstream and not named & _BASE_URLS.keys():
+    if not access.upstream and not _BASE_URLS.keys() & found.withheld:
         yield found
         return
     from ctxtap.proxy import child, launch

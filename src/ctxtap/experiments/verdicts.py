@@ -29,7 +29,7 @@ SUMMARIES: dict[Verdict, str] = {
     "position": "The model misses the material where it sits, and follows it at the end.",
     "drowned": "The model loses the material in the rest of the context.",
     "prompt-or-model": "The request fails with nothing else in it, so the rest of the context is not the cause.",
-    "interference": "The model gets it right alone, so something else in the context is in the way.",
+    "interference": "The model gets it right with less around it, so something else in the context is in the way.",
     "needs-replay": "The material was sent, and nothing plainly contradicts it. Only replays can tell more.",
     "not-reproduced": "The request did not fail when it was sent again.",
     "inconclusive": "The replays single out no cause.",

@@ -1,14 +1,18 @@
 """Two versions of a prompt, and the edits that make any mix of them ask a case's question."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from ctxtap.analysis.alignment import opcodes
 from ctxtap.context.model import Block, Passage
 from ctxtap.errors import InputError
 from ctxtap.experiments.differences import differences, undoing
-from ctxtap.experiments.suites import Prompt, joined_prompt, last_turn
+from ctxtap.experiments.suites import Case, Prompt, joined_prompt, read_prompt
+from ctxtap.store.bare import read_text
+from ctxtap.store.capture import Capture
 from ctxtap.wire.edits import Drop, Edit, Rewrite, apply
 from ctxtap.wire.formats import Request, parse
 
@@ -68,7 +72,7 @@ class CaptureVersions:
 
     def __init__(self, baseline: Request, candidate: Request, has_cases: bool) -> None:
         if has_cases:
-            asked = "".join(block.text for block in last_turn(candidate.context))
+            asked = "".join(block.text for block in candidate.context.last_turn())
             baseline = parse(apply(baseline, asking(baseline, asked)), format=baseline.format)
         self._changes = differences(candidate, baseline)
         self.parts = [Part(f"{change.id} {change.name}", "changed", change.text) for change in self._changes]
@@ -80,7 +84,7 @@ class CaptureVersions:
 
 def asking(request: Request, text: str | None) -> list[Edit]:
     """Put a text in place of the last user turn, and take out the tool calls that answered the old one."""
-    asked = last_turn(request.context)
+    asked = request.context.last_turn()
     if text is None or text == "".join(block.text for block in asked):
         return []
     if not asked:
@@ -91,3 +95,28 @@ def asking(request: Request, text: str | None) -> list[Edit]:
 
 def _replaced(blocks: Sequence[Block], text: str) -> list[Edit]:
     return [Rewrite(Passage(block, 0, len(block.text)), "" if at else text) for at, block in enumerate(blocks)]
+
+
+def load_versions(
+    refs: tuple[str, str], template: str | None, cases: Sequence[Case], resolve: Callable[[str], Capture]
+) -> tuple[Versions, Capture | None, list[Capture]]:
+    """The two versions, the request that they go into, and any other capture that they come from."""
+    has_inputs = any(case.input for case in cases)
+    if all(map(_is_prompt_file, refs)):
+        if not (has_inputs or template):
+            raise InputError("Prompt files need questions to ask: give --cases.")
+        return PromptVersions(*(read_prompt(Path(ref)) for ref in refs)), resolve(template) if template else None, []
+    if template or any(map(_is_prompt_file, refs)) or any(case.request for case in cases):
+        raise InputError("Compare two prompt files, or two captures. Captures are their own template for every case.")
+    baseline, candidate = map(resolve, refs)
+    return CaptureVersions(baseline.request, candidate.request, has_inputs), candidate, [baseline]
+
+
+def _is_prompt_file(ref: str) -> bool:
+    if ref.lower().endswith((".yaml", ".yml")):
+        return True
+    return (
+        Path(ref).is_file()
+        and bool(re.search(r'(?m)^(?:\{[^\[]{0,200}"|\s*"?)blocks"?\s*:', read_text(Path(ref))))
+        and Path(ref).name != "meta.json"
+    )

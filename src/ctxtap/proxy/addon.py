@@ -20,7 +20,6 @@ from ctxtap.store import files
 from ctxtap.store.intake import Arrival, Ending
 from ctxtap.wire import urls
 
-_IDLE_SECONDS = 24 * 3600  # mitmproxy's own ten minutes would cut a model that thinks in silence
 # Inside a string a quote is escaped, so these match only an event's own type.
 _CREATE = re.compile(rb'"type":\s*"response\.create"')
 _FINAL = re.compile(rb'"type":\s*"(?:response\.(?:completed|failed|incomplete|done)|error)"')
@@ -64,7 +63,9 @@ class CaptureAddon:
 
     def running(self) -> None:
         # With an eager connection, an upstream that is down fires no hook and the call would leave no trace.
-        ctx.options.update(connection_strategy="lazy", tcp_timeout=max(ctx.options.tcp_timeout, _IDLE_SECONDS))
+        ctx.options.update(
+            connection_strategy="lazy", tcp_timeout=max(ctx.options.tcp_timeout, settings.LONGEST_SILENCE)
+        )
         if self._captures:
             vocabulary.fetch_in_background()
             self._recorder()

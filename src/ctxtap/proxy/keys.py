@@ -17,8 +17,8 @@ class KeySwap:
     def __init__(self, keys: Mapping[str, tuple[str, str]]) -> None:
         """`keys` gives each stand-in its origin and its real key."""
         self._keys = keys
-        self.outage = False
-        """Whether the latest model call failed for a reason that is not the caller's."""
+        self.failing: set[int] = set()
+        """Model calls that failed for a reason that is not the caller's, and have not since gone through."""
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request, path = flow.request, flow.request.path.partition("?")[0]
@@ -32,7 +32,12 @@ class KeySwap:
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         assert flow.response
-        self.outage = flow.response.status_code in (401, 402, 403, 408, 429) or flow.response.status_code >= 500
+        self._note(flow, flow.response.status_code in (401, 402, 403, 408, 429) or flow.response.status_code >= 500)
 
     def error(self, flow: http.HTTPFlow) -> None:
-        self.outage |= not (flow.error and "client disconnected" in flow.error.msg.lower())
+        if not (flow.error and "client disconnected" in flow.error.msg.lower()):
+            self._note(flow, True)
+
+    def _note(self, flow: http.HTTPFlow, failed: bool) -> None:
+        if formats.format_of_path(flow.request.path):
+            (self.failing.add if failed else self.failing.discard)(hash((flow.request.path, flow.request.raw_content)))

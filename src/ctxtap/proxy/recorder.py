@@ -35,6 +35,8 @@ class Recorder:
         self.captured: int = 0
         self.lost = 0
         self._settings, self._closed = (root, config), False
+        self._unwritten, self._given_up = set[int](), set[int]()
+        """Calls sent to the worker whose ending it has not yet dealt with, and those already counted as lost."""
         self._numbers, self._room, self._lock = itertools.count(), _QUEUE_BYTES, threading.Lock()
         self._queue: queue.SimpleQueue[tuple[int, Arrival | Ending] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._feed, name="ctxtap-recorder", daemon=True)
@@ -60,41 +62,41 @@ class Recorder:
         self._thread.join()
 
     def _feed(self) -> None:
-        while self._feed_one_worker():
-            self._hear("lost", "the recorder's process ended, and is started again")
+        while not self._closed:
+            try:
+                self._feed_one_worker()
+            except OSError as error:
+                self._unwritten.update(self._next_batch())
+                reason = f"the recorder's process cannot start: {error.strerror}"
+            else:
+                reason = "the recorder's process ended early"
+            for _ in self._unwritten - self._given_up:
+                self._hear("lost", reason)
+            self._given_up |= self._unwritten
+            self._unwritten.clear()
 
-    def _feed_one_worker(self) -> bool:
-        """Returns whether the worker died with more to come."""
-        command = [sys.executable, "-P", "-m", "ctxtap.proxy.worker"]
-        pipe = subprocess.PIPE
-        # Not a session of its own: Linux would give it an equal share of the CPU, however nice it is.
-        group = None if sys.platform == "win32" else 0
-        environment = _ALLOCATOR | dict(os.environ)
-        worker = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, env=environment, process_group=group, pipesize=2**20
-        )
+    def _feed_one_worker(self) -> None:
+        """Returns when the proxy stops, or the worker has died."""
+        worker = _start_worker()
         assert worker.stdin
         listener = threading.Thread(target=self._listen, args=(worker,), daemon=True)
         listener.start()
-        greeting, died = pickle.dumps(self._settings), False
-        try:
-            with suppress(OSError):  # if it is dead already, the first call will tell
-                worker.stdin.write(greeting)
-                worker.stdin.flush()
+        with suppress(OSError):  # if it is dead already, the first call will tell
+            worker.stdin.write(pickle.dumps(self._settings))
+            worker.stdin.flush()
+        with suppress(OSError):
             while not self._closed:
                 batch = self._next_batch()
+                self._unwritten.update(batch)
                 parts = [part for pair in batch.values() for part in pair]
                 hollow = {number: [replace(part, body=b"") for part in pair] for number, pair in batch.items()}
                 worker.stdin.write(pickle.dumps((hollow, [len(part.body) for part in parts])))
                 worker.stdin.writelines(part.body for part in parts)
                 worker.stdin.flush()
-        except OSError:
-            died = True
         with suppress(OSError):
             worker.stdin.close()
         listener.join()
         worker.wait()
-        return died
 
     def _next_batch(self) -> dict[int, list[Arrival | Ending]]:
         """Waiting a moment keeps this thread off the GIL while the request is being forwarded."""
@@ -119,6 +121,9 @@ class Recorder:
                 self._hear(*json.loads(line))
 
     def _hear(self, kind: str, text: str) -> None:
+        if kind == "ended":
+            self._unwritten.discard(int(text))
+            return
         with self._lock:
             self.captured += kind == "captured"
             self.lost += kind == "lost"
@@ -126,3 +131,13 @@ class Recorder:
             log.error(f"A call was forwarded but not fully captured ({self.lost} so far): {text}.")
         elif kind != "captured":
             log.log(logging.INFO if kind == "done" else logging.WARNING, text)
+
+
+def _start_worker() -> "subprocess.Popen[bytes]":
+    command, pipe = [sys.executable, "-P", "-m", "ctxtap.proxy.worker"], subprocess.PIPE
+    # Not a session of its own: Linux would give it an equal share of the CPU, however nice it is.
+    group, environment = None if sys.platform == "win32" else 0, _ALLOCATOR | dict(os.environ)
+    try:
+        return subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment, process_group=group, pipesize=2**20)
+    except PermissionError:  # the system allows no pipe that large
+        return subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment, process_group=group)

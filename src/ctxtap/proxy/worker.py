@@ -34,7 +34,7 @@ def main() -> None:
             bodies = (_exactly(pipe, size) for size in sizes)
             for number, hollow in batch.items():
                 parts = [replace(part, body=next(bodies)) for part in hollow]
-                ticket = tickets.pop(number, None) or Ticket()
+                ticket = tickets.pop(number, None) or Ticket(number)
                 if isinstance(parts[-1], Arrival):
                     tickets[number] = ticket
                 writer.put(ticket, parts)

@@ -32,6 +32,7 @@ type Parts = list[Arrival | Ending]
 class Ticket:
     """One call on its way to the disk."""
 
+    number: int
     capture: Capture | None = None
     secrets: list[str] = field(default_factory=list)
 
@@ -40,7 +41,7 @@ class Writer:
     """Bodies are written first. Derived files wait until no body does, and are made from the disk."""
 
     def __init__(self, root: Path, config: Config, tell: Callable[[str, str], None]) -> None:
-        """`tell` hears of each call that is `captured`, `done` or `lost`, and of each `warning`."""
+        """`tell` hears of each call that is `captured`, `ended`, `done` or `lost`, and of each `warning`."""
         self._root, self._config, self._tell = root, config, tell
         self._sampling = Sampling(config.sample)
         self._room, self._closing = _QUEUE_BYTES, False
@@ -109,6 +110,8 @@ class Writer:
             if ticket.capture:
                 self._underived[ticket] = None
                 self._put_off += _FILES_BYTES + len(parts[0].body)
+        if ending:
+            self._tell("ended", str(ticket.number))
 
     def _store_request(self, ticket: Ticket, arrival: Arrival, ending: Ending | None) -> None:
         meta, body, ticket.secrets = admit_request(arrival, self._config)
@@ -123,7 +126,8 @@ class Writer:
 
     def _derive(self, ticket: Ticket) -> None:
         del self._underived[ticket]
-        self._put_off *= bool(self._underived)
+        if not self._underived:
+            self._put_off = 0
         assert ticket.capture
         try:
             ticket.capture.derive()

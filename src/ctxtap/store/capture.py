@@ -156,7 +156,9 @@ class Capture:
 
     def _read(self, name: str) -> bytes:
         assert self.folder
-        if self._packed and name in self._packed:
+        if self._packed:
+            if name not in self._packed:
+                raise InputError(f"The {name} of {self.id} was missing or damaged when it was packed.")
             return self._packed[name]
         try:
             decoded = codings.decode((self.folder / name).read_bytes(), "zstd")

@@ -35,6 +35,10 @@ class Entry(NamedTuple):
     spawned_by: str | None = None
     """For a sub-agent, the conversation that started it."""
 
+    @property
+    def day(self) -> str:
+        return self.folder.partition("/")[0]
+
 
 @dataclass(frozen=True)
 class Selection:

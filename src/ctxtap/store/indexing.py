@@ -50,7 +50,7 @@ def days(root: Path) -> list[str]:
 
 
 def open_capture(root: Path, folder: str, pack: str | None) -> Capture:
-    packed = packs.opened(root / pack).read(folder.partition("/")[2]).contents if pack else None
+    packed = packs.opened(root / pack).read(folder.partition("/")[2]).readable() if pack else None
     return Capture.open(root / folder, packed)
 
 

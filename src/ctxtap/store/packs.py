@@ -10,6 +10,7 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from ctxtap.errors import InputError
@@ -43,6 +44,10 @@ class Files:
     def on_disk(self, name: str) -> bytes:
         return codings.compress(self.contents[name]) if name in self.opened else self.contents[name]
 
+    def readable(self) -> dict[str, bytes]:
+        """Without a body that was damaged before it was packed, so that reading it fails as it did then."""
+        return {name: data for name, data in self.contents.items() if name in self.opened or not name.endswith(".zst")}
+
     def joined(self) -> bytes:
         table = [[name, len(data), name in self.opened] for name, data in self.contents.items()]
         return b"".join([json.dumps(table).encode(), b"\n", *self.contents.values()])
@@ -53,7 +58,8 @@ class Files:
         table = json.loads(data[:at])
         if not all(map(_is_plain_name, (name for name, _, _ in table))):
             raise ValueError("a file's name leaves its folder")
-        contents = {name: data[at : (at := at + size)] for name, size, _ in table}
+        ends = accumulate((size for _, size, _ in table), initial=at)
+        contents = {row[0]: data[start:end] for row, (start, end) in zip(table, pairwise(ends), strict=True)}
         return cls(contents, frozenset(name for name, _, opened in table if opened))
 
 

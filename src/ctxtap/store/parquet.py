@@ -3,10 +3,10 @@
 import hashlib
 import os
 import socket
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import batched, groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +43,7 @@ _OPERATIONS = {
     "openai-completions": "text_completion",
     "ollama-generate": "text_completion",
 }
-_PART, _ROWS, _TEXT_BYTES, _IN_FLIGHT_NS = 20_000, 50_000, 16 * 2**20, 3600 * 10**9
+_PART, _ROWS, _TEXT_BYTES = 20_000, 50_000, 16 * 2**20
 
 
 @dataclass
@@ -59,7 +59,6 @@ def export_parquet(store: Store, entries: Sequence[Entry], folder: Path, text: b
     """A part's blocks land before its captures, and blocks without them are cleared, so a kill doubles nothing."""
     try:
         import pyarrow as pa
-        import pyarrow.parquet as pq
     except ImportError:
         raise OutsideError("Writing Parquet needs pyarrow. Install ctxtap with its `parquet` extra.") from None
     own = hashlib.sha256(ascii((socket.gethostname(), store.root.resolve())).encode()).hexdigest()[:12]
@@ -69,12 +68,11 @@ def export_parquet(store: Store, entries: Sequence[Entry], folder: Path, text: b
         for path in [*folder.glob(f"blocks/*/{own}-*"), *folder.glob(f"*/*/.{own}-*")]:
             if path.name[0] == "." or not (folder / "captures" / path.parent.name / path.name).exists():
                 path.unlink()
-        for day, group in groupby(sorted(entries, key=_day), _day):
-            parts = (folder / "captures" / f"day={day}").glob("[!._]*.parquet")
-            known = {name for part in parts for name in pq.ParquetFile(part).read(["capture_id"])[0].to_pylist()}
+        for day, group in groupby(sorted(entries, key=attrgetter("day")), attrgetter("day")):
+            known = _exported(folder / "captures" / f"day={day}", text)
             listed = list(group)
             new = [entry for entry in listed if entry.id not in known]
-            ready = [entry for entry in new if not _in_flight(store, entry)]
+            ready = [entry for entry in new if not store.in_flight(entry)]
             result.already_there += len(listed) - len(new)
             result.unfinished += len(new) - len(ready)
             for batch in batched(store.in_storage_order(ready), _PART):
@@ -87,22 +85,25 @@ def export_parquet(store: Store, entries: Sequence[Entry], folder: Path, text: b
     return result
 
 
-def _day(entry: Entry) -> str:
-    return entry.folder.partition("/")[0]
+def _exported(day: Path, text: bool) -> set[str]:
+    import pyarrow.parquet as pq
 
-
-def _in_flight(store: Store, entry: Entry) -> bool:
-    waiting = entry.state == "pending" and entry.mode != "import" and entry.status is None
-    return waiting and time.time_ns() - store.open(entry).meta["arrived_ns"] < _IN_FLIGHT_NS
+    known = set()
+    for part in map(pq.ParquetFile, day.glob("[!._]*.parquet")):
+        if text and (part.schema_arrow.metadata or {}).get(b"ctxtap.text") != b"True":
+            raise InputError(f"{day} was exported without text, which cannot be added later. Choose another folder.")
+        known.update(part.read(["capture_id"])[0].to_pylist())
+    return known
 
 
 class _Table:
-    def __init__(self, path: Path, columns: dict[str, str]) -> None:
+    def __init__(self, path: Path, columns: dict[str, str], text: bool) -> None:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
         kinds = {"string": pa.string(), "int": pa.int64(), "float": pa.float64(), "strings": pa.list_(pa.string())}
         self._schema = pa.schema([(name, kinds.get(kind, pa.timestamp("us", "UTC"))) for name, kind in columns.items()])
+        self._schema = self._schema.with_metadata({"ctxtap.text": str(text)})
         path.parent.mkdir(parents=True, exist_ok=True)
         self._path, self._partial = path, path.with_name(f".{path.name}")
         self._writer = pq.ParquetWriter(self._partial, self._schema, compression="zstd")
@@ -137,7 +138,10 @@ def _encodable(value: Any) -> Any:
 
 
 def _write_part(store: Store, entries: Sequence[Entry], folder: Path, name: str, text: bool) -> int:
-    captures, blocks = _Table(folder / "captures" / name, _CAPTURES), _Table(folder / "blocks" / name, _BLOCKS)
+    captures, blocks = (
+        _Table(folder / "captures" / name, _CAPTURES, text),
+        _Table(folder / "blocks" / name, _BLOCKS, text),
+    )
     for entry in entries:
         capture = store.open(entry)
         row = _capture_row(capture, entry, text)

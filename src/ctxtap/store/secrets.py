@@ -1,7 +1,7 @@
 """Keeping credentials out of whatever is stored or printed."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from urllib.parse import unquote
 
 from ctxtap.context.model import JsonPath
@@ -20,6 +20,9 @@ _SAFE_HEADER = re.compile(
 _SAFE_PARAMETERS = ("api-version", "beta", "alt", "$alt", "%24alt")
 _CREDENTIAL_NAME = re.compile(r"auth|(?<!idempotency-)key|token|secret|password|signature|credential", re.I)
 _SHORTEST_SECRET = 12  # a stand-in such as "ollama" is also an ordinary word
+_SECRET_VARIABLE = re.compile(r"(?i)passw(?:or)?d|secret|credential|(?:^|_|api)(?:key|token|pat|pass|dsn)s?(?:_|$)")
+_PASSWORD_IN_URL = re.compile(r"://[^/@\s:]*:([^/@\s]+)@")
+_SHORTEST_PASSWORD = 6
 
 
 def is_safe_header(name: str) -> bool:
@@ -96,3 +99,19 @@ def _credential_fields(data: Json) -> Iterator[tuple[JsonPath, str]]:
             for name, value in as_object(holder.get(key)).items():
                 if not is_safe_header(name):
                     yield (*path, key, name), str(value)
+
+
+def without_secrets(
+    environment: Mapping[str, str], key: str | None, passed: Collection[str]
+) -> tuple[dict[str, str], list[str]]:
+    """The variables that untrusted code may have, and the values to mask in what it prints, the `passed` ones too."""
+    named = {name for name in environment if _SECRET_VARIABLE.search(name) or name == key or name in passed}
+    named |= {
+        name for name, value in environment.items() if _PASSWORD_IN_URL.search(value) and "PROXY" not in name.upper()
+    }
+    values = [environment[name].strip() for name in named]
+    values += [match[1] for value in environment.values() for match in _PASSWORD_IN_URL.finditer(value)]
+    hidden = sorted({value for value in values if len(value) >= _SHORTEST_PASSWORD}, key=len, reverse=True)
+    copied = [value for value in hidden if len(value) >= _SHORTEST_SECRET and not value.startswith("/")]
+    named |= {name for name, value in environment.items() if any(secret in value for secret in copied)}
+    return {name: value for name, value in environment.items() if name in passed or name not in named}, hidden

@@ -1,10 +1,12 @@
 """A store as commands use it: list its captures, and find the one that a reference names."""
 
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
+from ctxtap import settings
 from ctxtap.errors import InputError
 from ctxtap.store import packs
 from ctxtap.store.bare import read_bare_body
@@ -50,6 +52,13 @@ class Store:
                 return file.readall()
         except (KeyError, OSError):
             return self.open(entry).text(name).encode()
+
+    def in_flight(self, entry: Entry) -> bool:
+        """Whether a proxy may still write to it."""
+        folder = self.root / entry.folder
+        if entry.pack or entry.mode == "import" or (folder / "reply.txt").exists():
+            return False
+        return time.time() - folder.stat().st_mtime < settings.LONGEST_SILENCE
 
     def conversation_of(self, capture: Capture) -> list[Entry]:
         entry = self.index.entry(capture.id) if capture.folder else None

@@ -3,10 +3,9 @@
 import os
 import shutil
 import sqlite3
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import batched
 from pathlib import Path
@@ -20,7 +19,6 @@ from ctxtap.wire.jsontext import as_list, read_object
 
 _PACK_SIZE = 1000
 _GONE = ".gone-"
-_IN_FLIGHT_NS = 3600 * 10**9
 
 
 @dataclass
@@ -40,17 +38,19 @@ def pack(store: Store, before_ns: int, dry_run: bool) -> Upkeep:
         for entry in store.index.entries(Selection(until=before_ns)):
             if entry.pack:
                 continue
-            if _in_flight(store, entry) or not _is_flat(store.root / entry.folder):
+            if store.in_flight(entry) or not _is_flat(store.root / entry.folder):
                 result.kept.append(entry.id)
             else:
-                chosen[_day(entry)].append(entry)
+                chosen[entry.day].append(entry)
                 result.captures.append(entry.id)
                 result.bytes_before += _size(store, entry)
-        for day, entries in () if dry_run else chosen.items():
+        if dry_run:
+            return result
+        for day, entries in chosen.items():
             entries.sort(key=lambda entry: entry.conversation)
             stale = {entry.id for entry in entries}
-            for path in _packs_of(store.root / day):  # an interrupted pack or unpack left copies
-                _rewrite(Pack(path), stale)
+            for old in _packs_of(store.root / day):  # an interrupted pack or unpack left copies
+                _rewrite(old, stale)
             for batch in batched(entries, _PACK_SIZE):
                 made = packs.write(store.root / day, ((e.id, Files.of(store.root / e.folder)) for e in batch))
                 result.bytes_after += made.path.stat().st_size
@@ -90,7 +90,7 @@ def prune(store: Store, before_ns: int | None, most_bytes: int | None, dry_run: 
         for number, (entry, size) in enumerate(zip(entries, sizes, strict=True)):
             if number >= old and (most_bytes is None or result.bytes_after <= most_bytes):
                 break
-            if entry.id in needed or _in_flight(store, entry):
+            if entry.id in needed or store.in_flight(entry):
                 result.kept.append(entry.id)
             else:
                 doomed.append(entry)
@@ -150,21 +150,22 @@ def _needed(store: Store) -> set[str]:
     return needed
 
 
-def _day(entry: Entry) -> str:
-    return entry.folder.partition("/")[0]
-
-
-def _packs_of(day: Path) -> list[Path]:
-    return [day / name for name in os.listdir(day) if packs.is_pack(name)]  # noqa: PTH208
+def _packs_of(day: Path) -> list[Pack]:
+    """One that cannot be read is left alone. Listing the store names it."""
+    found = []
+    for name in filter(packs.is_pack, os.listdir(day)):  # noqa: PTH208
+        with suppress(InputError):
+            found.append(Pack(day / name))
+    return found
 
 
 def _drop_packed(store: Store, entries: Iterable[Entry]) -> None:
     by_day = defaultdict(set)
     for entry in entries:
-        by_day[_day(entry)].add(entry.id)
+        by_day[entry.day].add(entry.id)
     for day, ids in by_day.items():
-        for path in _packs_of(store.root / day):
-            _rewrite(Pack(path), ids)
+        for old in _packs_of(store.root / day):
+            _rewrite(old, ids)
 
 
 def _rewrite(old: Pack, without: set[str]) -> None:
@@ -177,14 +178,6 @@ def _rewrite(old: Pack, without: set[str]) -> None:
 
 def _remove(folder: Path) -> None:
     shutil.rmtree(folder.rename(folder.with_name(_GONE + folder.name)))
-
-
-def _in_flight(store: Store, entry: Entry) -> bool:
-    """Whether a proxy may still write to it."""
-    folder = store.root / entry.folder
-    if entry.pack or entry.mode == "import" or (folder / "reply.txt").exists():
-        return False
-    return time.time_ns() - folder.stat().st_mtime_ns < _IN_FLIGHT_NS
 
 
 def _is_flat(folder: Path) -> bool:

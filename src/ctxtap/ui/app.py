@@ -107,12 +107,8 @@ def _page_number() -> int:
 
 def _pulse(store: Store) -> str:
     """Changes when a capture comes, ends or goes, or a run starts or ends."""
-    counts = (
-        "SELECT (SELECT count(*) FROM details), (SELECT max(arrived) FROM captures), "
-        "count(*) FROM captures WHERE stamp IS NOT NULL"
-    )
     runs = [(folder / "result.json").exists() for folder in run_folders(store.root)[-20:]]
-    return f"{store.index.rows(counts)[0]} {len(run_folders(store.root))} {sum(runs)}"
+    return f"{store.index.pulse()} {len(run_folders(store.root))} {sum(runs)}"
 
 
 def _refuse_strangers() -> None:

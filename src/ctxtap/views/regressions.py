@@ -9,8 +9,8 @@ from ctxtap.views.experiments import arm_table, receipt
 from ctxtap.views.layout import table, wrapped
 
 if TYPE_CHECKING:
+    from ctxtap.experiments.blaming import Regression
     from ctxtap.experiments.history import History, Place
-    from ctxtap.experiments.regress import Regression
     from ctxtap.experiments.revisions import Record, Step
 
 
@@ -48,7 +48,7 @@ def history(result: "History", record: "Record") -> list[str]:
     elif result.first_bad:
         lines += ["", f"First bad: {place(result.first_bad)}"]
     elif result.range:
-        lines += ["", "The first bad one is among:", *(f"  {place(one)}" for one in result.range)]
+        lines += ["", "The first bad one is in this range:", *(f"  {place(one)}" for one in result.range)]
     lines += [f"Cause: the new {' with the new '.join(cause)}" for cause in result.causes]
     if result.checks:
         lines += [
