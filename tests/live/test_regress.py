@@ -172,3 +172,8 @@ def test_a_template_gives_its_settings_and_loses_its_last_round(cli, dumps, upst
     found = cli.json("regress", *files, "--cases", cases, "--template", "last", "--upstream", upstream.url, "-y")
     assert upstream.received[0].json == chat("<a>\nA\n</a>", "New question", tools=[tool("look")], top_p=0.5)
     assert "no-spread" in [row["code"] for row in found["warnings"]]
+
+
+def test_the_estimate_counts_the_prompt(regress):
+    found = regress(OLD | {"rules": "word " * 5000}, "--dry-run")
+    assert found["input_tokens"] > 5000 * found["expected_calls"]

@@ -275,3 +275,26 @@ def test_changed_words_turn_one_text_into_the_other(first, second):
 def test_a_long_line_with_every_other_word_changed():
     old, new = (" ".join(f"w{n}{mark * (n % 2)}" for n in range(20_000)) for mark in "ab")
     assert len(changed_words(old, new)) == 10_000
+
+
+def test_the_clock_is_no_divergence_but_a_booked_time_is(cli, dumps):
+    for days_ago, booking in ((9, "2031-03-01 09:00"), (5, "2031-03-01 09:00"), (0, "2031-11-20 17:30")):
+        now = time.time_ns() - days_ago * DAY
+        clock = time.strftime("%Y-%m-%dT%H:%M:%S, %B %d, %Y", time.localtime(now / 1e9))
+        record(dumps, chat(f"It is {clock} ({now // 10**9}).", f"Book {booking}"), f"Done {days_ago}", at=now)
+    assert cli.json("diff", "--trajectory", "last~2", "last~1")["divergence"] is None
+    assert cli.json("diff", "--trajectory", "last~1", "last")["divergence"]["what"] == "input"
+
+
+def test_agents_that_share_tools_do_not_break_each_other(cli, dumps):
+    tools = [tool(name, "Reads and writes the files of the project, one at a time.") for name in "abcd"]
+    for prompt in ("You are a coding agent. Fix bugs.", "You are a search helper for documents."):
+        record(dumps, chat(prompt, "Go", tools=tools), "Done")
+    assert cli.json("cache")["breaks"] == []
+
+
+def test_a_rules_file_lost_some_turns_ago_is_still_reported(cli, dumps):
+    record(dumps, chat("S", f"<system-reminder>{FILE}</system-reminder>One", "A", "Two"), "B")
+    record(dumps, chat("S", "Two", "B", "Three"), "C")
+    record(dumps, chat("S", "Two", "B", "Three", "C", "Four"), "D")
+    assert codes(cli.json("diagnose", "last")["findings"]) == ["lost-instructions"]

@@ -109,3 +109,15 @@ def test_a_narrower_or_wider_subject_is_only_suspected():
         "suspected"
     }
     assert strengths("Breakfast is included in the room rate. | Breakfast is not included.") == {"suspected"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "count"),
+    [
+        ("Returns are accepted for 60 days.", "Returns are accepted for 30 days.", 1),
+        ("Always answer in English.", "Always answer in French.", 1),
+        ("It costs $5.", "It costs $9.", 0),
+    ],
+)
+def test_short_statements_clash_only_word_for_word(first, second, count):
+    assert len(clashes(parse(chat(first, f"<doc>{second}</doc> Well?")).context)) == count

@@ -53,6 +53,7 @@ def test_material_across_block_borders_and_in_unspaced_scripts():
     [
         ("Never escalate refunds over $200.", "Escalate refunds over $200.", "altered"),
         ("Never escalate refunds over $200.", "escalate refunds", "whole"),
+        ("Never push to main unless you are in a hurry.", "Never push to main.", "altered"),
         ("Read the [policy](https://example.test/a) first.", "Read the policy first.", "whole"),
         (
             "Read the [policy](https://example.test/a) first.",

@@ -158,6 +158,7 @@ def test_har_comes_back_in_and_curl_sends_the_same_bytes(cli, dumps, upstream, t
         "Bearer k",
     )
     cli("export", "--har", "--out", tmp_path / "all.har")
+    assert cli.json("import", tmp_path / "all.har")["imported"] == []
     cli.dumps = tmp_path / "other"
     cli("import", tmp_path / "all.har")
     assert (cli("show", "last", "--raw").stdout, cli.json("ls")[0]["reply"]) == (json.dumps(body), "Fine")

@@ -96,8 +96,10 @@ def _static(meta: Meta) -> list[BlockRow]:
 
 
 def _prompt_text(capture: Capture) -> str:
+    """The system prompt tells one agent from another, for they often share their tools."""
     blocks = capture.context.blocks[: len(_static(capture.meta))]
-    return volatile.without_ids(volatile.without_times(" ".join(b.text[:2000] for b in blocks[:3] + blocks[3:][-3:])))
+    telling = [block.text for block in blocks if block.kind != "tools"] or sorted(block.text for block in blocks)
+    return volatile.without_ids(volatile.without_times(" ".join(text[:4000] for text in telling[:6])))
 
 
 def _like_prompt(

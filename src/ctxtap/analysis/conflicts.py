@@ -177,8 +177,10 @@ def clashes(context: Context) -> list[tuple[Passage, Passage]]:
                 and '"' in cut.text[piece.start - 3 : piece.start]
             ):
                 groups[piece.key, piece.record.fields[0]].append((block, cut, piece))
-            elif not piece.key and not _CODE.search(text) and len(gist := lexicon.gist(text)) > 1:
-                groups[gist].append((block, cut, piece))
+            elif not piece.key and not _CODE.search(text) and (gist := lexicon.gist(text)):
+                # One word of subject is too little to go by, unless the whole wording is the same.
+                groups[gist if len(gist) > 1 else lexicon.frame(text)].append((block, cut, piece))
+    groups.pop(None, None)
     found: list[tuple[Passage, Passage]] = []
     for group in groups.values():
         versions = list(
@@ -196,6 +198,8 @@ def _clashing(group: list[tuple[Block, Statement]]) -> list[tuple[Passage, Passa
             # Within one document or result, like statements are a list, a table or a story.
             apart = block.id != other_block.id or (block.kind == "system" and first.section == second.section)
             known = bool(first.identity) if first.key else not (block.by_model and other_block.by_model)
+            if block.kind == other_block.kind == "tool_result" and not first.key:  # two calls, two things
+                known = bool(first.names)
             bare = replace(first, around=frozenset()), replace(second, around=frozenset())
             if apart and known and first.subject == second.subject and disagreement(*bare) == "observed":
                 found.append((_passage(block, first), _passage(other_block, second)))

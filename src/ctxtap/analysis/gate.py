@@ -81,4 +81,5 @@ def _failures(capture: Capture, limits: Limits) -> Iterator[tuple[str, str]]:
             yield "max-share", f"{kind} is {share:.1%} of it, over the limit of {most:.1%}."
     for text in limits.require:
         if (found := presence(capture.context, text)).status != "whole":
-            yield "require", f"“{clip(text)}” is {found.status}. {found.evidence}"
+            how = "" if found.status == "never-sent" else f" {found.evidence}"  # earlier requests were not read
+            yield "require", f"“{clip(text)}” is not there whole.{how}"

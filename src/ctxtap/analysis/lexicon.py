@@ -141,3 +141,9 @@ _IN_VALUES = frozenset(["", *map(stem, _VALUE_WORDS), *map(stem, _LETTERS.findal
 def gist(text: str) -> frozenset[str]:
     """A quick guess at a clause's subject, good enough to bring like clauses together."""
     return frozenset(map(stem, _LETTERS.findall(text))) - _IN_VALUES
+
+
+def frame(text: str) -> tuple[str, ...] | None:
+    """A clause's words without those of its values, if there are enough to know it by."""
+    words = tuple(word for word in _LETTERS.findall(text.lower()) if not stem(word) or stem(word) not in _IN_VALUES)
+    return words if len(words) > 2 and words[0] not in ("it", "this", "that", "they", "he", "she") else None

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ctxtap.analysis.alignment import align
 from ctxtap.analysis.conflicts import clashes, quoted
 from ctxtap.analysis.losses import label, with_losses
 from ctxtap.analysis.presence import describe, is_empty
@@ -47,7 +48,7 @@ def concerns(store: Store, capture: Capture) -> list[Concern]:
     blocks, found = capture.context.blocks, []
     for some in (_conflicts(capture), _marks(blocks), _empties(blocks), _copies(blocks)):
         found += [concern for concern, _ in zip(some, range(_MOST), strict=False)]
-    found += [*_falling_share(store, capture), *_written_call(capture)]
+    found += [*_since_the_start(store, capture), *_written_call(capture)]
     rows = with_losses(store, capture).meta["warnings"]
     return found + [Concern(r["code"], r["message"], [], _WARNINGS[r["code"]]) for r in rows if r["code"] in _WARNINGS]
 
@@ -97,13 +98,20 @@ def _system_share(meta: Meta) -> float:
     return meta["tokens"]["by_kind"].get("system", 0) / max(meta["tokens"]["total"], 1)
 
 
-def _falling_share(store: Store, capture: Capture) -> Iterator[Concern]:
+def _since_the_start(store: Store, capture: Capture) -> Iterator[Concern]:
     earlier = list(store.index.earlier(capture.id)) if capture.folder else []
-    if earlier and capture.meta["tokens"]["total"] >= _LONG:
-        then, now = _system_share(store.open(earlier[-1]).meta), _system_share(capture.meta)
-        if now < min(then / 4, 0.1):
-            message = f"The system prompt was {then:.0%} of the first request, and is {now:.1%} of this one."
-            yield Concern("falling-system-share", message, [], "Trim tool results and history.")
+    if not earlier:
+        return
+    first = store.open(earlier[-1])
+    then, now = _system_share(first.meta), _system_share(capture.meta)
+    if capture.meta["tokens"]["total"] >= _LONG and now < min(then / 4, 0.1):
+        message = f"The system prompt was {then:.0%} of the first request, and is {now:.1%} of this one."
+        yield Concern("falling-system-share", message, [], "Trim tool results and history.")
+    if first.is_parsed and not capture.context.hidden:
+        for pair in align(first.context.of_kind("system"), capture.context.of_kind("system")):
+            if pair.fate == "dropped" and pair.old and pair.old.tokens >= _WORTH_TOKENS:
+                message = f"{label(pair.old)} of the conversation's first request, {first.id}, is no longer sent."
+                yield Concern("lost-instructions", message, [], "Pin it. `ctxtap trace FILE` says where it went.")
 
 
 def _written_call(capture: Capture) -> Iterator[Concern]:

@@ -28,6 +28,7 @@ _NOTHING = r"\[\s*\]|\{\s*\}|null|None|undefined|\"\"|''"
 _HOLLOW = re.compile(rf"""["']([\w.-]+)["']\s*:\s*(?:({_NOTHING})|0|true|false|"(?:ok|success)"|200|(?=\{{))""", re.I)
 _ECHOED = re.compile(r"""["'](?:query|q|took\w*|page\w*|limit|offset|\w*id)["']\s*:\s*(?:"[^"]*"|[\d.]+)""")
 _NEGATION = re.compile(r"(?i)(?:\b(?:do |must |should )?not|\bnever|\w+n['’]t)[*_ ]+$")
+_EXCEPTION = re.compile(r",? (?:unless|except|only (?:if|when)|but only|provided)\b[^.\n]{0,200}")
 _CLOSING = re.compile(r"""[\s"'\]}*_`,;:(-]*(?:$|(?<=["'])\s*[,}\]]|(?<=")\r?\n|[\[<][^\n]{1,80}[\]>]\s*$|</\w+>)""")
 _BREAK = re.compile(r"[ ,]*(?:(?:\r?\n|\\n)\s*(?![\sa-z])|[\[<{*#~|⋯✂]|\\u?[0-9a-f]{0,3}$|&#?\w{0,5}$)")
 _FEWEST_WORDS, _NEAR = 3, 0.6
@@ -65,6 +66,8 @@ def occurrences(context: Context, text: str, wording: Wording | None = None) -> 
         found = _find(Wording(broken, joined=True), ways)
     if text.strip()[:1].isupper():  # it starts a sentence, so "Never" before it says the opposite
         found = [place for place in found if not _negation_before(place[0])]
+    if text.rstrip().endswith((".", "!")):  # it ends a sentence, so "unless" after it changes the rule
+        found = [place for place in found if not _EXCEPTION.match(place[-1].block.text, place[-1].end)]
     return [_with_punctuation(place, text.strip()) for place in found]
 
 
@@ -236,6 +239,10 @@ def _altered(wording: Wording, wanted: list[str]) -> Presence | None:
     place = wording.place(low, min(start + last.b + size - last.a, wording.starts[owner + 1]))
     if negation := _negation_before(place[0]):
         place[0] = Passage(place[0].block, negation.start(), place[0].end)
+    final = place[-1]
+    text = final.block.text
+    tail = _EXCEPTION.match(text, final.end) or re.compile(r"[#+]*").match(text, final.end)
+    place[-1] = Passage(final.block, final.start, tail.end() if tail else final.end)
     nearest = clip(" ".join(passage.text for passage in place), 240)
     return Presence(
         "altered",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from ctxtap import config
-from ctxtap.analysis.trajectory import Divergence, Steadied, request_divergence, steadied
+from ctxtap.analysis.trajectory import Divergence, Steadied, request_divergence
 from ctxtap.context.tokens import ROUGH
 from ctxtap.errors import InputError
 from ctxtap.store.capture import Capture
@@ -37,11 +37,12 @@ class Tape:
         self._answered: list[Entry] = []
         self.divergence: Divergence | None = None
         self.origins: set[str] = set()
+        self._days = {date.today(), *(date.fromisoformat(entry.day) for entry in entries)}
         digests = {}
         for entry in entries:
             capture = store.open(entry)
             if capture.is_parsed and "response" in capture.meta:
-                digests[entry.id], name = steadied(capture, ignore).digest, capture.meta.get("recording")
+                digests[entry.id], name = self._steadied(capture).digest, capture.meta.get("recording")
                 self._recordings[name].append(entry)
                 self._recording_of[entry.id] = name
                 self.origins.add(urls.origin(capture.meta["url"] or ""))
@@ -57,7 +58,7 @@ class Tape:
             return None
         step = len(self._answered) + 1
         try:
-            asked = Steadied(formats.parse(body, path, split=self._split, counter=ROUGH), date.today(), self._ignore)
+            asked = Steadied(formats.parse(body, path, split=self._split, counter=ROUGH), self._days, self._ignore)
         except InputError as error:
             self.divergence = Divergence(step, None, None, "input", str(error))
             return None
@@ -66,7 +67,7 @@ class Tape:
                 continue
             capture = self._store.open(entry)
             same_way = _streams(path) == _streams(capture.meta["path"] or "")
-            if same_way and not steadied(capture, self._ignore).settings_changed(asked):
+            if same_way and not self._steadied(capture).settings_changed(asked):
                 self._waiting[asked.digest].remove(entry)
                 self._answered.append(entry)
                 return capture
@@ -80,6 +81,9 @@ class Tape:
         outcome = "diverged" if self.divergence else "stopped-early" if unused else "identical"
         return Played(outcome, [entry.id for entry in self._answered], unused, self.divergence)
 
+    def _steadied(self, capture: Capture) -> Steadied:
+        return Steadied(capture.parsed, self._days, self._ignore)
+
     def _unused(self) -> list[Entry]:
         """Of the recording that is being followed."""
         name = self._recording_of[self._answered[0].id] if self._answered else next(reversed(self._recordings))
@@ -89,7 +93,7 @@ class Tape:
     def _nearest(self, step: int, asked: Steadied) -> Divergence:
         """Parallel agents take turns in any order, so the next call of each conversation is a candidate."""
         following = list({entry.conversation: entry for entry in reversed(self._unused())}.values())[-50:]
-        rivals = [(steadied(self._store.open(e), self._ignore).changes(asked), e.id) for e in reversed(following)]
+        rivals = [(self._steadied(self._store.open(e)).changes(asked), e.id) for e in reversed(following)]
         changes, expected = min(rivals, key=lambda rival: len(rival[0]), default=([], None))
         if expected and not changes:
             return Divergence(

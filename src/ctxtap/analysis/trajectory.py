@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
@@ -54,8 +54,8 @@ class Trajectories:
 class Steadied:
     """A request with its fresh ids and timestamps masked. Two that ask the same have the same `digest`."""
 
-    def __init__(self, request: Request, day: date, ignore: Sequence[re.Pattern[str]] = ()) -> None:
-        self.request, self.steady = request, Steady(day, ignore)
+    def __init__(self, request: Request, days: Collection[date], ignore: Sequence[re.Pattern[str]] = ()) -> None:
+        self.request, self.steady = request, Steady(days, ignore)
         self.blocks = [self._block(block) for block in request.context.blocks]
 
     @property
@@ -86,10 +86,6 @@ class Steadied:
         return [*self.settings_changed(other), *map(change_of, pairs)]
 
 
-def steadied(capture: Capture, ignore: Sequence[re.Pattern[str]]) -> Steadied:
-    return Steadied(capture.parsed, date.fromisoformat(capture.meta["time"][:10]), ignore)
-
-
 def request_divergence(step: int, first: str | None, second: str | None, changes: list[Change]) -> Divergence:
     change = changes[0]
     name = (
@@ -114,7 +110,7 @@ def request_divergence(step: int, first: str | None, second: str | None, changes
 def compare(
     first: Iterable[Capture], second: Iterable[Capture], steps: tuple[int, int], ignore: Sequence[re.Pattern[str]]
 ) -> Trajectories:
-    reworded, found = [], None
+    reworded, found, days = [], None, set[date]()
     for step, (ours, theirs) in enumerate(zip_longest(first, second), 1):
         if ours is None or theirs is None:
             which, ids = (
@@ -123,7 +119,8 @@ def compare(
             )
             found = Divergence(step, *ids, "length", f"The {which} conversation ends here, and the other goes on.")
             break
-        old, new = steadied(ours, ignore), steadied(theirs, ignore)
+        days |= {date.fromisoformat(capture.meta["time"][:10]) for capture in (ours, theirs)}
+        old, new = (Steadied(capture.parsed, days, ignore) for capture in (ours, theirs))
         if changes := old.changes(new, own_prose=False):
             found = request_divergence(step, ours.id, theirs.id, changes)
         elif differing := _replies_differ((ours, old), (theirs, new)):

@@ -1,8 +1,9 @@
 """Text that is new on every run and means nothing: timestamps and generated ids."""
 
 import re
-from collections.abc import Sequence
-from datetime import date
+from collections.abc import Collection, Iterable, Sequence
+from datetime import date, timedelta
+from functools import lru_cache
 
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?(?:Z| ?UTC|[+-]\d\d:?\d\d)?"
@@ -37,26 +38,50 @@ def without_ids(text: str) -> str:
     )
 
 
+def _spelled(days: Iterable[date]) -> re.Pattern[str]:
+    spellings = []
+    for day in days:
+        month, number = f"{day:%b}[a-z]*", f"0?{day.day}"
+        named = rf"(?:{day:%a}[a-z]*,? )?(?:{month} +{number},?|{number} {month}) {day.year}"
+        spellings += [f"{day:%Y[-/]%m[-/]%d}", named, f"(?:0?{day.month}/{number}|{number}/0?{day.month})/{day.year}"]
+    return re.compile(rf"\b(?:{'|'.join(spellings)})")
+
+
+@lru_cache(maxsize=16)
+def _calendar(days: frozenset[date]) -> tuple[re.Pattern[str], re.Pattern[str], frozenset[date]]:
+    """Patterns for those days, and for the days beside them too, which another time zone may be on."""
+    near = frozenset(day + timedelta(shift) for day in days for shift in (-1, 0, 1))
+    return _spelled(days), _spelled(near), near
+
+
 class Steady:
     """Rewrites one request's texts so that another run's read the same.
 
     Ids are numbered as they first appear, so using the wrong one of two still shows.
     """
 
-    def __init__(self, day: date, ignore: Sequence[re.Pattern[str]] = ()) -> None:
+    def __init__(self, days: Collection[date], ignore: Sequence[re.Pattern[str]] = ()) -> None:
+        """`days` are when the runs took place. A time on any other day is data, not the clock."""
         self._ids: dict[str, str] = {}
         self._stamps: set[str] = set()
-        self._ignore = ignore
-        spellings = (f"{day}", f"{day:%B} {day.day}, {day.year}", f"{day.day} {day:%B %Y}", f"{day:%B %d, %Y}")
-        self._today = re.compile(rf"(?:{day:%A},? )?(?:{'|'.join(spellings)})")
+        self._ignore, (self._today, self._near, self._days) = ignore, _calendar(frozenset(days))
 
     def __call__(self, text: str) -> str:
         for pattern in self._ignore:
             text = pattern.sub("<ignored>", text)
         text = _LABELLED.sub(lambda match: match[1] + self._number(match[2]), text)
         text = _ID.sub(lambda match: self._number(match[0]), text)
-        self._stamps.update(_STAMP.findall(text))
-        return self._today.sub("<today>", _STAMP.sub("<time>", text))
+        return self._today.sub("<today>", _STAMP.sub(self._stamp, text))
+
+    def _stamp(self, match: re.Match[str]) -> str:
+        text = match[0]
+        if re.fullmatch(_EPOCH, text):
+            fresh = date.fromtimestamp(int(text[:10])) in self._days
+        else:
+            fresh = bool(self._near.search(text)) or not re.search(_DATE, text)
+        if fresh:
+            self._stamps.add(text)
+        return "<time>" if fresh else text
 
     def echoes(self, text: str) -> str:
         """For what the model said: only what it copied from the request is fresh. A time that it chose is real."""

@@ -72,11 +72,13 @@ def write_out(out: Path | None, pieces: Iterable[str], append: bool = False) -> 
         )
         sys.stdout.buffer.flush()
         return
+    verb = "Wrote" if not out.is_file() else "Added to" if append else "Replaced"
     try:
         with open(out, "ab" if append else "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             file.writelines(encoded)
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}. Choose another place with --out.") from None
+    note(f"{verb} {out}.")
 
 
 def _complete_ref(context: click.Context, _parameter: click.Parameter, typed: str) -> list[CompletionItem]:

@@ -50,7 +50,7 @@ def ui(port: int, launch: bool, dumps: Path) -> None:
 @click.command()
 @ref_argument(metavar="REF|RUN")
 @click.option(
-    "--out", type=_FILE, help="The file: Markdown if it ends in .md, else HTML.  [default: Markdown on stdout]"
+    "--out", type=_FILE, help="The file: Markdown if it ends in .md or .txt, else HTML.  [default: Markdown on stdout]"
 )
 @click.option("--material", metavar="TEXT", help="Mark this instruction or fact and its rivals, or @FILE.")
 @click.option("--markdown", is_flag=True, help="Markdown, whatever the file is called.")
@@ -80,8 +80,6 @@ def report(ref: str, out: Path | None, material: str | None, markdown: bool, dum
         write_out(out, [reports.of_capture(store, whole(store, ref), material and text_or_file(material), markdown)])
     if as_json:
         say_json({"out": str(out), "format": "markdown" if markdown else "html"})
-    elif out:
-        note(f"Wrote {out}.")
 
 
 @click.command()
@@ -134,8 +132,6 @@ def export(
         raise click.UsageError("Choose --parquet DIR, --har, --curl REF or --case REF.")
     if out and as_json:
         say_json({"out": str(out)})
-    elif out:
-        note(f"Wrote {out}.")
 
 
 def _parquet(

@@ -120,17 +120,12 @@ def classify(as_json: bool, **given: Any) -> None:
     \b
       git bisect run ctxtap classify --policy ../policy.toml -- python trial.py
     """
-    from ctxtap.context.text import clip
     from ctxtap.experiments.revisions import classify_here
     from ctxtap.views.data import plain
+    from ctxtap.views.regressions import classification
 
     result, commit, record = classify_here(_job(given))
-    text = [f"{result.verdict}: {result.reason}", f"Fresh trials; the artifact is {record.log[0].artifact}"]
-    if result.verdict != "good" and (said := result.trials[-1].output.strip()):
-        text.insert(1, f"The last trial said: {clip(said.splitlines()[-1], 200)}")
-    if result.verdict != "good" and record.withheld:
-        text.append(f"Trials did not get {', '.join(record.withheld)} as they are. See --pass-env.")
-    _finish(plain(result) | {"revision": commit}, record, text, as_json)
+    _finish(plain(result) | {"revision": commit}, record, classification(record), as_json)
     raise Verdict({"good": 0, "bad": 1, "skip": 125}[result.verdict])
 
 
@@ -149,8 +144,9 @@ def classify(as_json: bool, **given: Any) -> None:
 def history(good: str | None, bad: str | None, manifest: Path | None, as_json: bool, **given: Any) -> None:
     """Find the first bad commit or configuration.
 
-    CMD is one trial, as for `classify`. Commits run in a throw-away clone. A manifest's entry reaches CMD as
-    CTXTAP_ENTRY (JSON), and field by field as CTXTAP_MODEL, CTXTAP_PROMPT_DIGEST and so on.
+    CMD is one trial, as for `classify`. Commits run in a throw-away clone, which lacks untracked
+    files. A manifest's entry reaches CMD as CTXTAP_ENTRY (JSON), and field by field as
+    CTXTAP_MODEL, CTXTAP_PROMPT_DIGEST and so on.
 
     \b
       ctxtap history --policy policy.toml --good v1.4 -- python trial.py

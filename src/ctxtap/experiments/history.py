@@ -96,7 +96,9 @@ class Search:
     def _ends_hold(self) -> bool:
         if (good := self._measure(0, "the good end")) == "bad":
             self._end(
-                "drifted", "The good end now fails too, so the environment drifted: the model, the data or a service."
+                "drifted",
+                "The good end now fails too: the environment drifted (the model, "
+                "the data, a service), or the trial is broken.",
             )
         elif good == "skip":
             self._end("inconclusive", "The good end could not be shown to be good. Choose another, or mend the trial.")

@@ -37,11 +37,13 @@ class Lab:
         edits: bool = True,
         also: Sequence[Capture] = (),
         suite: str | None = None,
+        longest: int | None = None,
     ) -> None:
         """Refuses what must not be sent.
 
         `edits` says whether any arm will change the context. `also` are other captures that the run draws on.
-        `suite` is the digest of cases that bring their own checks.
+        `suite` is the digest of cases that bring their own checks. `longest` is the most input tokens of an arm,
+        where the captures do not tell it.
         """
         if not setup.checks and not suite:
             raise InputError("Say what a good reply is, with a check such as --expect TEXT or --reject-tool NAME.")
@@ -55,7 +57,7 @@ class Lab:
         for capture in captures:
             self._admit(capture)
         self._common = [self._common_edits(capture, edits) for capture in captures]
-        self._tariff = self._make_tariff()
+        self._tariff = self._make_tariff() if longest is None else replace(self._make_tariff(), input=longest)
         if setup.max_cost is not None and self._tariff.usual() is None:
             raise InputError(f"The price of {self.model!r} is unknown, so --max-cost cannot hold. Use --max-calls.")
         question = {

@@ -15,7 +15,8 @@ from ctxtap.experiments.versions import Versions, asking
 from ctxtap.stats.blame import BASELINE, CANDIDATE, Blame, Reverted
 from ctxtap.store.bare import loose_capture
 from ctxtap.store.capture import Capture
-from ctxtap.wire.formats import FORMATS
+from ctxtap.wire.edits import apply
+from ctxtap.wire.formats import FORMATS, parse
 from ctxtap.wire.jsontext import dumps
 
 _FEW_CASES = 20
@@ -58,12 +59,15 @@ def regress(
     if plan.control:
         changed = changed or list(range(len(parts)))
     elif not changed:
-        raise InputError("The two versions are the same. To see what noise alone does, add --control.")
+        raise InputError("The two versions have the same blocks. To see what noise alone does, add --control.")
     captures, places = templates(template, cases, setup.model)
     if len(captures) > 1 and not setup.model:
         setup = replace(setup, model=captures[0].meta["model"])
     suite = hashlib.sha256(ascii((cases, parts, plan.repeats, plan.full, plan.control)).encode()).hexdigest()
-    lab, arms = Lab(captures, setup, "regress", also=also, suite=suite), dict[tuple[Reverted, int], Arm | None]()
+    lab = Lab(captures, setup, "regress", also=also, suite=suite, longest=_longest(versions, captures, places, cases))
+    arms: dict[tuple[Reverted, int], Arm | None] = {}
+    if versions.ignored:
+        lab.warn("ignored-fields", f"Only a prompt file's blocks are used, not its {', '.join(versions.ignored)}.")
 
     def arm(variant: Reverted, case: int) -> Arm | None:
         if (variant, case) not in arms:
@@ -93,6 +97,18 @@ def regress(
     with lab.running(operator, (2 + len(swept)) * len(cases) * plan.repeats + 24 + 20 * (2 + len(changed))):
         blame.run(plan.repeats, swept)
     return findings(lab, blame, cases, parts, changed, {key: one for key, one in arms.items() if one}, plan.control)
+
+
+def _longest(versions: Versions, captures: Sequence[Capture], places: Sequence[int], cases: Sequence[Case]) -> int:
+    """The tokens of the largest request: either version, with the longest case of each template."""
+    by_length = sorted(zip(places, cases, strict=True), key=lambda pair: len(pair[1].input or ""))
+    sizes = []
+    for place, case in dict(by_length).items():
+        request = captures[place].request
+        for mix in (None, CANDIDATE):
+            body = apply(request, [*versions.edits(request, mix), *asking(request, case.input)])
+            sizes.append(parse(body, format=request.format).context.total)
+    return max(sizes)
 
 
 def _forewarn(lab: Lab, cases: Sequence[Case]) -> None:

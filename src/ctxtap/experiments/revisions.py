@@ -43,6 +43,8 @@ class Step:
     verdict: Verdict
     reason: str
     artifact: str
+    said: str
+    """The last line that its last unsuccessful trial printed."""
 
 
 @dataclass
@@ -94,7 +96,10 @@ class _Bench:
             artifact = asdict(result) | {"revision": name, "why": why, "policy": asdict(job.policy)}
             artifact["pass"] = artifact.pop("pass_")
             path = self.journal.save(f"revision-{len(record.log) + 1:03}.json", files.encode(artifact, indent=True))
-            record.log.append(step := Step(name, why, result.verdict, result.reason, str(path)))
+            said = next((trial.output.strip() for trial in reversed(result.trials) if trial.output.strip()), "")
+            record.log.append(
+                step := Step(name, why, result.verdict, result.reason, str(path), said.rpartition("\n")[2])
+            )
             self.journal.append("log.jsonl", asdict(step))
             self._tell(step)
 

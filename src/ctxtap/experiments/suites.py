@@ -19,6 +19,7 @@ _FIELDS = ["input", "request", "format", *_CHECKS]
 class Prompt:
     version: str
     blocks: dict[str, str]
+    ignored: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,9 @@ def read_prompt(path: Path) -> Prompt:
         if node.id != "scalar":
             raise fault(node, f"the block {name!r} is not text. Put `|` after its colon, and the text below.")
         blocks[name] = node.value.strip()
-    return Prompt(str(top["version"].value) if "version" in top else path.stem, blocks)
+    return Prompt(
+        str(top["version"].value) if "version" in top else path.stem, blocks, tuple(top.keys() - {"version", "blocks"})
+    )
 
 
 def read_cases(path: Path, common: Checks) -> list[Case]:

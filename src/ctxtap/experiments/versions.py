@@ -29,6 +29,10 @@ class Versions(Protocol):
     @property
     def parts(self) -> Sequence[Part]: ...
 
+    @property
+    def ignored(self) -> Sequence[str]:
+        """Keys of the files that play no part."""
+
     def edits(self, request: Request, reverted: frozenset[int] | None) -> list[Edit]:
         """Make the request the candidate with those parts put back, or with None the baseline."""
 
@@ -36,6 +40,7 @@ class Versions(Protocol):
 class PromptVersions:
     def __init__(self, baseline: Prompt, candidate: Prompt) -> None:
         self._old, self._new = baseline.blocks, candidate.blocks
+        self.ignored = sorted({*baseline.ignored, *candidate.ignored})
         old, new = [name for name in self._old if name in self._new], [name for name in self._new if name in self._old]
         steady = {name for tag, i, end, _, _ in opcodes(old, new) if tag == "equal" for name in old[i:end]}
         self._moved = set(old) - steady
@@ -74,7 +79,7 @@ class CaptureVersions:
         if has_cases:
             asked = "".join(block.text for block in candidate.context.last_turn())
             baseline = parse(apply(baseline, asking(baseline, asked)), format=baseline.format)
-        self._changes = differences(candidate, baseline)
+        self._changes, self.ignored = differences(candidate, baseline), ()
         self.parts = [Part(f"{change.id} {change.name}", "changed", change.text) for change in self._changes]
 
     def edits(self, request: Request, reverted: frozenset[int] | None) -> list[Edit]:

@@ -187,7 +187,7 @@ class Blame:
                 self.spread = True
                 return "regressed"
             loss, error = _mean_and_error(gaps)
-            if passes > 1 and gaps and loss <= error / 2:
+            if passes > 1 and gaps and loss <= error * passes / 5:
                 return otherwise
         return "inconclusive"
 

@@ -92,7 +92,7 @@ class Importer:
         ).hexdigest()
         repeats[digest] += 1  # a retry in one recording is another call
         key = meta["import_key"] = f"{digest}:{repeats[digest]}"
-        entry = self._store.index.imported(key)
+        entry = self._store.index.imported(key) or self._store.index.entry(found.exported_as)
         if twin := self._added.get(key) or (entry and entry.id):
             return Skipped(where, f"It is already imported as {twin}.", twin)
         if found.rebuilt:

@@ -101,11 +101,17 @@ def _credential_fields(data: Json) -> Iterator[tuple[JsonPath, str]]:
                     yield (*path, key, name), str(value)
 
 
+def _is_secret(name: str, value: str) -> bool:
+    """MAX_TOKENS=500 is a setting."""
+    setting = re.fullmatch(r"(?i)\d{0,7}|true|false", value) and "PASS" not in name.upper()
+    return bool(_SECRET_VARIABLE.search(name)) and not setting
+
+
 def without_secrets(
     environment: Mapping[str, str], key: str | None, passed: Collection[str]
 ) -> tuple[dict[str, str], list[str]]:
     """The variables that untrusted code may have, and the values to mask in what it prints, the `passed` ones too."""
-    named = {name for name in environment if _SECRET_VARIABLE.search(name) or name == key or name in passed}
+    named = {name for name in environment if _is_secret(name, environment[name]) or name == key or name in passed}
     named |= {
         name for name, value in environment.items() if _PASSWORD_IN_URL.search(value) and "PROXY" not in name.upper()
     }

@@ -30,6 +30,8 @@ class Recorded:
     ending: Ending | None = None
     rebuilt: bool = False
     """The recorder parsed a body, so its spacing and key order are not the original's."""
+    exported_as: str = ""
+    """The capture that it may be an export of."""
 
 
 type Source = Iterable[tuple[str, Callable[[], Recorded]]]
@@ -160,6 +162,7 @@ def _har(entry: Json) -> Recorded:
         as_text(request.get("method")).upper(),
         round(datetime.fromisoformat(started).timestamp() * 1e6) * 1000 if started else None,
         _ending(response.get("status"), response.get("headers"), content(response.get("content"))),
+        exported_as=as_text(entry.get("comment")),
     )
 
 

@@ -107,6 +107,8 @@ def prune(store: Store, before_ns: int | None, most_bytes: int | None, dry_run: 
 @contextmanager
 def _working(store: Store, dry_run: bool) -> Iterator[None]:
     """One at a time. SQLite's lock works everywhere, and dies with its process."""
+    if not store.root.is_dir():
+        raise InputError(f"There is no store {store.root}. Name yours with --dumps.")
     if dry_run or not indexing.days(store.root):
         yield
         return

@@ -1,5 +1,6 @@
 """The page's routes. They only read, and answer only to this machine's own browser tab."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from flask import Flask, Response, abort, g, request
 from ctxtap.analysis import survey
 from ctxtap.errors import CtxtapError, InputError
 from ctxtap.store.capture import Capture
+from ctxtap.store.entries import Selection
 from ctxtap.store.joining import joined
 from ctxtap.store.runs import read_run, run_folders
 from ctxtap.store.store import Store
@@ -32,9 +34,11 @@ def create_app(dumps: Path) -> Flask:
 
     def stored(capture_id: str) -> Capture:
         """Only by id: on the command line a reference can also name any file."""
-        if entry := store().index.entry(capture_id) or (capture_id == "last" and store().index.from_last(0)):
-            return joined(store(), store().open(entry))
-        raise InputError(f"There is no capture {capture_id!r}. It may have been pruned.")
+        last = re.fullmatch(r"last(?:~(\d{1,9}))?", capture_id)
+        found = [store().index.from_last(int(last[1] or 0))] if last else store().index.matching(capture_id)
+        if len(found) == 1 and found[0]:
+            return joined(store(), store().open(found[0]))
+        raise InputError(f"No single capture in this store matches {capture_id!r}.")
 
     @app.teardown_request
     def close(_: BaseException | None) -> None:
@@ -61,9 +65,10 @@ def create_app(dumps: Path) -> Flask:
 
     @app.get("/conversations/<path:name>")
     def conversation(name: str) -> str:
-        if entries := store().index.conversation(name):
+        entries = store().index.conversation(name) or store().index.entries(Selection(conversation=name))
+        if len({entry.conversation for entry in entries}) == 1:
             return page("conversation", turns=survey.turns(store(), entries))
-        raise InputError(f"There is no conversation {name!r}. It may have been pruned.")
+        raise InputError(f"No single conversation in this store matches {name!r}.")
 
     @app.get("/captures/<capture_id>")
     def capture(capture_id: str) -> str:

@@ -38,6 +38,18 @@ def step(one: "Step") -> str:
     return f"{short(one.id)}  {one.verdict:<4}  {one.why}. {one.reason}"
 
 
+def _clues(record: "Record") -> list[str]:
+    said = [f"A trial said: {clip(record.log[-1].said, 200)}"] if record.log[-1].said else []
+    withheld = f"Trials did not get {', '.join(record.withheld)} as they are. See --pass-env."
+    return [*said, withheld] if record.withheld else said
+
+
+def classification(record: "Record") -> list[str]:
+    (one,) = record.log
+    clues = [] if one.verdict == "good" else _clues(record)
+    return [f"{one.verdict}: {one.reason}", *clues, f"Fresh trials; the artifact is {one.artifact}"]
+
+
 def history(result: "History", record: "Record") -> list[str]:
     def place(one: "Place") -> str:
         return f"{short(one.id)}  {clip(one.about, 120)}"
@@ -56,6 +68,8 @@ def history(result: "History", record: "Record") -> list[str]:
             *table(["check", "expected", "verdict"], ([c.check, c.expected, c.verdict] for c in result.checks)),
         ]
     lines += ["", *(line for notice in record.warnings for line in wrapped(notice.message, "Note: "))]
+    if result.outcome in ("drifted", "inconclusive") and record.log:
+        lines += _clues(record)
     if record.stopped:
         lines.append(
             "Stopped: " + ("the budget is spent (--max-trials)." if record.stopped == "budget" else "interrupted.")
