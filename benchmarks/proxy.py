@@ -1,6 +1,6 @@
 """What the proxy costs: direct, bare mitmproxy with streaming on, and ctxtap, in one run.
 
-    python benchmarks/proxy.py [latency] [conversation] [stall] [load]
+    python benchmarks/proxy.py [latency] [paced] [conversation] [stall] [load]
 
 The upstream answers at once, from a process of its own, so the figures are all overhead.
 """
@@ -27,6 +27,7 @@ from pathlib import Path
 
 _EVENT = b'data: {"choices":[{"delta":{"content":"word "}}]}\n\n'
 _BARE = "def responseheaders(flow):\n    flow.response.stream = True\n"
+_SIZES = (("4 KB", 4_000, 400), ("400 KB", 400_000, 200), ("4 MB", 4_000_000, 100))
 _WORDS = re.findall(r"\w+", Path(random.__file__).read_text())
 
 
@@ -119,20 +120,39 @@ def rig() -> Iterator[Rig]:
 
 
 def latency(rig: Rig) -> None:
+    """Back to back: each request meets the recorder still at work on those before it."""
     print("| Request | First byte, ms, median and p99: direct | bare | ctxtap | ctxtap / bare |")
-    for label, size, count in (("4 KB", 4_000, 400), ("400 KB", 400_000, 200), ("4 MB", 4_000_000, 100)):
-        turns, times = [prose(min(size, 4_000)) for _ in range(size // 4_000 | 1)], {way: [] for way in rig.ports}
+    for label, size, count in _SIZES:
+        turns, times = [prose(4_000) for _ in range(size // 4_000 | 1)], {way: [] for way in rig.ports}
         for number in range(4):  # in rounds, so that the machine's moods fall on all alike
             for way in rig.ports:
                 connection, data = rig.connect(way), body([*turns[:-1], f"{number} {turns[-1]}"])
                 times[way] += [call(connection, data)[0] * 1000 for _ in range(count // 4 + 1)][1:]
             rig.settle(count // 4 + 1)
-        figures = {
-            way: (statistics.median(t), statistics.quantiles(t, n=100, method="inclusive")[98])
-            for way, t in times.items()
-        }
-        ratios = tuple(ours / bare for ours, bare in zip(figures["ctxtap"], figures["bare"], strict=True))
-        print(f"| {label} |", " | ".join(f"{a:.2f}, {b:.2f}" for a, b in (*figures.values(), ratios)), "|", flush=True)
+        show(label, times)
+
+
+def paced(rig: Rig) -> None:
+    """Each request comes after the last one's dump is written, as when a model takes a moment to answer."""
+    print("| Request, paced | First byte, ms, median and p99: direct | bare | ctxtap | ctxtap / bare |")
+    connections = {way: rig.connect(way) for way in rig.ports}
+    for label, size, count in _SIZES:
+        turns, times = [prose(4_000) for _ in range(size // 4_000 | 1)], {way: [] for way in rig.ports}
+        for number in range(min(count, 200) + 1):
+            data = body([*turns[:-1], f"{number} {turns[-1]}"])
+            for way, connection in connections.items():
+                time.sleep(0.02)
+                times[way].append(call(connection, data)[0] * 1000)
+            rig.settle(1)
+        show(label, {way: found[1:] for way, found in times.items()})
+
+
+def show(label: str, times: dict[str, list[float]]) -> None:
+    figures = {
+        way: (statistics.median(t), statistics.quantiles(t, n=100, method="inclusive")[98]) for way, t in times.items()
+    }
+    ratios = tuple(ours / bare for ours, bare in zip(figures["ctxtap"], figures["bare"], strict=True))
+    print(f"| {label} |", " | ".join(f"{a:.2f}, {b:.2f}" for a, b in (*figures.values(), ratios)), "|", flush=True)
 
 
 def conversation(rig: Rig) -> None:
@@ -193,5 +213,6 @@ if __name__ == "__main__":
     os.environ["CTXTAP_OFFLINE"] = "1"
     random.seed(0)
     with rig() as running:
-        for name in sys.argv[1:] or ("latency", "conversation", "stall", "load"):
-            {"latency": latency, "conversation": conversation, "stall": stall, "load": load}[name](running)
+        parts = {part.__name__: part for part in (latency, paced, conversation, stall, load)}
+        for name in sys.argv[1:] or parts:
+            parts[name](running)

@@ -23,6 +23,7 @@ from ctxtap.config import Config
 from ctxtap.errors import InputError, OutsideError
 from ctxtap.proxy import network
 from ctxtap.proxy.addon import CaptureAddon
+from ctxtap.proxy.allocator import keep_freed_memory
 from ctxtap.store import files
 from ctxtap.store.secrets import safe_url
 from ctxtap.wire import urls
@@ -69,6 +70,7 @@ def serve(plan: ProxyPlan, work: Callable[[list[str]], Awaitable[None]]) -> Tota
         raise InputError(f"The upstream is the proxy's own port, {plan.port}. Start the server, or change --port.")
     if plan.captures:
         files.prepare(plan.dumps)
+    keep_freed_memory()
     addon, totals = CaptureAddon(plan.config, plan.mode, plan.recording, plan.captures), Totals()
     asyncio.run(_run(plan, addon, totals, work))
     if addon.recorder:

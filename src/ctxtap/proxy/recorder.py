@@ -3,7 +3,6 @@
 import itertools
 import json
 import logging
-import os
 import pickle
 import queue
 import subprocess
@@ -19,13 +18,7 @@ from ctxtap.store.intake import Arrival, Ending
 
 log = logging.getLogger("ctxtap")
 _QUEUE_BYTES, _BATCH_BYTES = 512 * 2**20, 8 * 2**20
-_GATHER_SECONDS = 0.02
-# glibc would hand each body's memory back to the system, and fault it in again for the next.
-_ALLOCATOR = {
-    "MALLOC_MMAP_THRESHOLD_": str(8 * 2**20),
-    "MALLOC_TRIM_THRESHOLD_": str(32 * 2**20),
-    "MALLOC_ARENA_MAX": "1",
-}
+_GATHER_SECONDS, _FORWARDED_BYTES_A_SECOND = 0.02, 100e6
 
 
 class Recorder:
@@ -102,8 +95,8 @@ class Recorder:
         """Waiting a moment keeps this thread off the GIL while the request is being forwarded."""
         batch: dict[int, list[Arrival | Ending]] = {}
         job, size = self._queue.get(), 0
-        if self._queue.empty():
-            time.sleep(_GATHER_SECONDS)
+        if job and self._queue.empty():
+            time.sleep(_GATHER_SECONDS + len(job[1].body) / _FORWARDED_BYTES_A_SECOND)
         while job:
             batch.setdefault(job[0], []).append(job[1])
             size += len(job[1].body)
@@ -136,8 +129,8 @@ class Recorder:
 def _start_worker() -> "subprocess.Popen[bytes]":
     command, pipe = [sys.executable, "-P", "-m", "ctxtap.proxy.worker"], subprocess.PIPE
     # Not a session of its own: Linux would give it an equal share of the CPU, however nice it is.
-    group, environment = None if sys.platform == "win32" else 0, _ALLOCATOR | dict(os.environ)
+    group = None if sys.platform == "win32" else 0
     try:
-        return subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment, process_group=group, pipesize=2**20)
+        return subprocess.Popen(command, stdin=pipe, stdout=pipe, process_group=group, pipesize=2**20)
     except PermissionError:  # the system allows no pipe that large
-        return subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment, process_group=group)
+        return subprocess.Popen(command, stdin=pipe, stdout=pipe, process_group=group)

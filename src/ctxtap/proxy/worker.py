@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import BinaryIO
 
+from ctxtap.proxy.allocator import keep_freed_memory
 from ctxtap.proxy.writer import Ticket, Writer
 from ctxtap.store.intake import Arrival
 
@@ -19,6 +20,7 @@ def main() -> None:
         signal.signal(number, signal.SIG_IGN)
     if hasattr(os, "nice"):
         os.nice(10)
+    keep_freed_memory()
     gc.set_threshold(50_000)  # it makes no cycles, and its memos would be scanned again and again
     pipe, tickets = sys.stdin.buffer, dict[int, Ticket]()
 

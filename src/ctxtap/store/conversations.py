@@ -13,6 +13,7 @@ import hashlib
 import heapq
 import re
 from collections import OrderedDict
+from functools import lru_cache
 
 from ctxtap.context.build import block_hash
 from ctxtap.context.model import MODEL_ROLES, Block, Context
@@ -34,8 +35,12 @@ def is_summary(block: Block) -> bool:
     """Whether a block says that it stands for earlier turns."""
     if block.name == "compaction":
         return True
-    opening = block.text[:300]
-    if block.kind not in ("system", "history", "user") or not _SUMMARY.search(opening):
+    return block.kind in ("system", "history", "user") and _opens_a_summary(block.text[:300])
+
+
+@lru_cache(1024)  # every turn resends the same opening blocks
+def _opens_a_summary(opening: str) -> bool:
+    if not _SUMMARY.search(opening):
         return False
     return not re.search(r"(?i)\b(?:write|create|give|provide|make|generate|produce)\b.{0,30}summary", opening)
 
