@@ -191,7 +191,7 @@ def stall(rig: Rig) -> None:
 
 
 def load(rig: Rig) -> None:
-    """200 concurrent streams, 10,000 requests, with the memory of the proxy and its recorder (on Linux)."""
+    """200 concurrent streams, 30,000 requests, with the memory of the proxy and its recorder (on Linux)."""
 
     def client(number: int) -> None:
         connection = rig.connect("ctxtap")
@@ -202,7 +202,7 @@ def load(rig: Rig) -> None:
         listed = subprocess.run(["ps", "-o", "rss=", "-p", str(rig.pid), "--ppid", str(rig.pid)], capture_output=True)
         return [int(size) // 1024 for size in listed.stdout.split()]
 
-    for done in range(2_000, 10_001, 2_000):
+    for done in range(2_000, 30_001, 2_000):
         with ThreadPoolExecutor(200) as pool:
             list(pool.map(client, range(200)))
         rig.settle(2_000)
