@@ -1,6 +1,8 @@
 # Each target sets up what it needs. Choose an interpreter with `make PYTHON=/path/to/python ...`.
 BIN := .venv/bin
 INPUTS := pyproject.toml constraints.txt
+# On every core, where pip would use one. A package may ship a file that does not compile.
+COMPILE := $(BIN)/python -W ignore -m compileall -qq -j0 src .venv/lib || true
 
 .PHONY: demo test lint format clean
 
@@ -29,13 +31,13 @@ $(BIN)/pip:
 	python=$$(PYTHON="$(PYTHON)" sh scripts/find-python) && "$$python" -m venv .venv
 
 .venv/.installed: $(INPUTS) | $(BIN)/pip
-	$(BIN)/pip install -q -c constraints.txt -e .
-	$(BIN)/python -m compileall -q src
+	$(BIN)/pip install -q --no-compile -c constraints.txt -e .
+	$(COMPILE)
 	@touch $@
 
 .venv/.installed-dev: $(INPUTS) | $(BIN)/pip
-	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
-	$(BIN)/python -m compileall -q src
+	$(BIN)/pip install -q --no-compile -c constraints.txt -e '.[dev]'
+	$(COMPILE)
 	@touch $@ .venv/.installed
 
 # Without npm, the one test that needs the Node SDK skips.

@@ -125,6 +125,10 @@ def test_signals_and_the_exit_code_pass_through(cli, dumps):
         process.stdout.readline()
         process.send_signal(signal.SIGTERM)
         assert process.wait(30) == 7
+    at_once = "trap 'exit 7' TERM; kill $PPID; sleep 1"
+    assert subprocess.run([*command[:-1], at_once], capture_output=True).returncode == 7
+    hung_up = subprocess.run(["nohup", *command[:-1], "kill -HUP $$; exit 5"], capture_output=True)
+    assert hung_up.returncode == 5
     missing = run(dumps, "--", "no-such-program")
     assert missing.returncode == 2 and "no command" in missing.stderr
 

@@ -98,15 +98,20 @@ def _proxy_variables(proxy: str) -> dict[str, str]:
 
 
 async def _wait_for(command: list[str], environment: dict[str, str]) -> int:
+    def pass_on(number: int) -> None:
+        child.send_signal(number)
+
+    # Before the child starts, so that no signal ends us and orphans it. The loop runs handlers at the next await.
+    for name in ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGINT", "SIGQUIT"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) != signal.SIG_IGN:  # under nohup, the child must inherit that
+            # A terminal sends these two to the child by itself, and twice would mean more than once.
+            typed = name in ("SIGINT", "SIGQUIT") and _in_foreground()
+            on_signal(number, (lambda: None) if typed else partial(pass_on, number))
     try:
         child = subprocess.Popen(command, env=environment)
     except OSError as error:
         raise InputError(f"Cannot run {command[0]}: {error.strerror}.") from None
-    for name in ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGINT", "SIGQUIT"):
-        if number := getattr(signal, name, None):
-            # A terminal sends these two to the child by itself, and twice would mean more than once.
-            typed = name in ("SIGINT", "SIGQUIT") and _in_foreground()
-            on_signal(number, (lambda: None) if typed else partial(child.send_signal, number))
     code = await asyncio.to_thread(child.wait)
     return code if code >= 0 else 128 - code
 
