@@ -114,5 +114,5 @@ def test_it_answers_only_to_its_own_address_and_only_reads(site, talk, tmp_path)
         assert httpx.get(site, headers=headers).status_code == 403
     assert httpx.get(site, headers={"origin": site}).status_code == httpx.get(f"{site}/runs").status_code == 200
     assert httpx.post(site).status_code == 405 and site.startswith("http://127.0.0.1:")
-    for path in ("/captures/pyproject.toml", "/runs/%2e%2e", "/conversations/x"):
+    for path in ("/captures/pyproject.toml", "/runs/%2e%2e", "/conversations/no-such-talk"):
         assert httpx.get(site + path).status_code == 404
