@@ -1,8 +1,8 @@
 # Each target sets up what it needs. Choose an interpreter with `make PYTHON=/path/to/python ...`.
 BIN := .venv/bin
 INPUTS := pyproject.toml constraints.txt
-# On every core, where pip would use one. A package may ship a file that does not compile.
-COMPILE := $(BIN)/python -W ignore -m compileall -qq -j0 src .venv/lib || true
+# Compiling only the modules that are used, on first use, takes far less time than compiling every package.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint format clean
 
@@ -32,12 +32,12 @@ $(BIN)/pip:
 
 .venv/.installed: $(INPUTS) | $(BIN)/pip
 	$(BIN)/pip install -q --no-compile -c constraints.txt -e .
-	$(COMPILE)
+	$(BIN)/python -m compileall -q src
 	@touch $@
 
 .venv/.installed-dev: $(INPUTS) | $(BIN)/pip
 	$(BIN)/pip install -q --no-compile -c constraints.txt -e '.[dev]'
-	$(COMPILE)
+	$(BIN)/python -m compileall -q src
 	@touch $@ .venv/.installed
 
 # Without npm, the one test that needs the Node SDK skips.
