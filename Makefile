@@ -11,7 +11,7 @@ demo: .venv/.installed
 	@echo "To put ctxtap on this shell's PATH: . $(BIN)/activate"
 
 test: lint .venv/.installed-node
-	$(BIN)/pytest -q -n 3 --dist worksteal
+	$(BIN)/pytest -q -n 2
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
