@@ -215,11 +215,8 @@ def _reason(first: Pair, pairs: list[Pair]) -> tuple[str, str, Words | None]:
 def _kind_of_change(old: Block, new: Block) -> tuple[str, str]:
     before, after = volatile.without_times(old.text), volatile.without_times(new.text)
     structured = old.kind in ("tools", "other", "tool_call") or '":' in old.text
-    if (
-        structured
-        and sorted(re.findall(r"\w+", old.text)) == sorted(re.findall(r"\w+", new.text))
-        and old.text.split() != new.text.split()
-    ) and re.findall(r"\w+", old.text) != re.findall(r"\w+", new.text):
+    ours, theirs = (re.findall(r"\w+", block.text) if structured else [] for block in (old, new))
+    if ours != theirs and sorted(ours) == sorted(theirs):
         return "reordered-keys", "The same keys came in another order"
     if old.text == new.text:
         return (

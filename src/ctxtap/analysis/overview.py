@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from ctxtap.analysis.alignment import align
 from ctxtap.analysis.conflicts import clashes, quoted
@@ -45,9 +46,9 @@ class Concern:
 
 def concerns(store: Store, capture: Capture) -> list[Concern]:
     """Each is observed in the dump. None is shown to have caused a failure."""
-    blocks, found = capture.context.blocks, []
+    blocks, found = capture.context.blocks, list[Concern]()
     for some in (_conflicts(capture), _marks(blocks), _empties(blocks), _copies(blocks)):
-        found += [concern for concern, _ in zip(some, range(_MOST), strict=False)]
+        found += islice(some, _MOST)
     found += [*_since_the_start(store, capture), *_written_call(capture)]
     rows = with_losses(store, capture).meta["warnings"]
     return found + [Concern(r["code"], r["message"], [], _WARNINGS[r["code"]]) for r in rows if r["code"] in _WARNINGS]

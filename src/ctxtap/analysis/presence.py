@@ -53,7 +53,7 @@ def occurrences(context: Context, text: str, wording: Wording | None = None) -> 
         not found and re.search(r"[<\[]", text) and any(block.inner for block in context.blocks)
     ):  # the text may take in a document's tags
         found = _find(Wording([Passage(block, 0, len(block.text)) for block in context.blocks]), ways)
-    marked = [] if found else [passage for passage in wording.passages if without_markup(passage.text) != passage.text]
+    marked = [] if found else _with_markup(wording)
     if not found and (marked or without_markup(text) != text):  # one side has links or tags that the other lacks
         found = _find(Wording(marked, loose=True), ways)
         plain = spellings(without_markup(text))
@@ -69,6 +69,10 @@ def occurrences(context: Context, text: str, wording: Wording | None = None) -> 
     if text.rstrip().endswith((".", "!")):  # it ends a sentence, so "unless" after it changes the rule
         found = [place for place in found if not _EXCEPTION.match(place[-1].block.text, place[-1].end)]
     return [_with_punctuation(place, text.strip()) for place in found]
+
+
+def _with_markup(wording: Wording) -> list[Passage]:
+    return [passage for passage in wording.passages if without_markup(passage.text) != passage.text]
 
 
 def _starts_somewhere(wording: Wording, ways: list[list[str]]) -> bool:
@@ -133,9 +137,7 @@ def what_remains(wording: Wording, material: str) -> Presence | None:
     """Of material that is not there whole: a cut part, or a near likeness."""
     wanted = spellings(material)[-1]
     cut = _truncated(wording, wanted, material)
-    if not cut and (
-        marked := [passage for passage in wording.passages if without_markup(passage.text) != passage.text]
-    ):
+    if not cut and (marked := _with_markup(wording)):
         cut = _truncated(Wording(marked, loose=True), wanted, material)
     return cut or _altered(wording, wanted)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from ctxtap.analysis.presence import Presence, occurrences, what_remains
-from ctxtap.analysis.words import Wording, spellings, words
+from ctxtap.analysis.words import contents, spellings, words
 from ctxtap.context.model import Block, Context, Passage
 from ctxtap.context.segments import marker_length, segments
 from ctxtap.context.text import clip
@@ -113,7 +113,7 @@ class _Spotter:
         return best
 
     def _in_blocks(self, blocks: tuple[Block, ...]) -> dict[int, _Sighting]:
-        wording = Wording([Passage(block, *block.content) for block in blocks])
+        wording = contents(blocks)
         context, there = Context("", None, blocks, ""), set(wording.words)
         found: dict[int, _Sighting] = {}
         wholes: list[Passage] = []

@@ -64,20 +64,21 @@ def undoing(bad: Request, changes: Sequence[Change]) -> list[Patch]:
         mixed = parse(bad.document.patched(patches), format=bad.format)
     except InputError:
         raise EditError("That mix of the two requests has no messages.") from None
+    is_mix = len(changes) < changes[0].among  # undoing them all gives the good request itself
     spoken = [b for b in mixed.context.blocks if b.message is not None and b.role not in ("system", "developer")]
     roles = [block.by_model for block in spoken]
-    if spoken and spoken[0].kind == "tool_result" and not mixed.context.hidden and len(changes) < changes[0].among:
+    if spoken and spoken[0].kind == "tool_result" and not mixed.context.hidden and is_mix:
         raise EditError("That mix of the two requests opens with a result that answers no call.")
-    prefilled = bad.context.blocks[-1].by_model or len(changes) == changes[0].among
+    prefilled = bad.context.blocks[-1].by_model or not is_mix
     if not roles or (not prefilled and (roles[0] or roles[-1])):
         raise EditError("That mix of the two requests leaves no turn for the model to answer.")
     turns = list(dict.fromkeys((b.message, b.by_model) for b in mixed.context.blocks if b.message is not None))
-    if bad.format.alternates and len(changes) < changes[0].among and any(a[1] == b[1] for a, b in pairwise(turns)):
+    if bad.format.alternates and is_mix and any(a[1] == b[1] for a, b in pairwise(turns)):
         raise EditError("That mix of the two requests has two turns in a row from one side.")
     tools = {block.name or "" for block in mixed.context.of_kind("tools")}
-    if bad.format.pinned_tools(mixed.data) - tools and len(changes) < changes[0].among:
+    if bad.format.pinned_tools(mixed.data) - tools and is_mix:
         raise EditError("That mix of the two requests refers to a tool that it lacks.")
-    if not tools and bad.format.needs_tools and mixed.context.of_kind("tool_call") and len(changes) < changes[0].among:
+    if not tools and bad.format.needs_tools and mixed.context.of_kind("tool_call") and is_mix:
         raise EditError("That mix of the two requests has tool calls and no tools.")
     if {} in as_list(mixed.data.get("tools")) or (mixed.data.get("system") and not mixed.context.of_kind("system")):
         raise EditError("That mix of the two requests leaves a tool or the system prompt hollow.")

@@ -112,8 +112,9 @@ def _page_number() -> int:
 
 def _pulse(store: Store) -> str:
     """Changes when a capture comes, ends or goes, or a run starts or ends."""
-    runs = [(folder / "result.json").exists() for folder in run_folders(store.root)[-20:]]
-    return f"{store.index.pulse()} {len(run_folders(store.root))} {sum(runs)}"
+    runs = run_folders(store.root)
+    ended = sum((folder / "result.json").exists() for folder in runs[-20:])
+    return f"{store.index.pulse()} {len(runs)} {ended}"
 
 
 def _refuse_strangers() -> None:
