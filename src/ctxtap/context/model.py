@@ -7,10 +7,13 @@ pasted document. A block's `Anchor`s tie its text to strings in the request's JS
 `Notice` is public.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from ctxtap.context.ownership import LocatedSpan, Origin, OwnedSpan, Owner
+from ctxtap.context.unrecorded import UnrecordedPart
 from ctxtap.context.unseen_reasons import UnseenReason
 
 type Kind = Literal[
@@ -89,6 +92,10 @@ class Block:
     """With either reason, the parts of the text that the model gets all the same."""
     unseen_tokens: int = 0
     """The size of what the model does not see. `tokens` leaves it out."""
+    owned: tuple[OwnedSpan, ...] = ()
+    """Whose its text is, in order and with no overlap. Any other text has `usual_owner`."""
+    located: tuple[LocatedSpan, ...] = ()
+    """Where its units are in the user's files, in order. Only `origins` fills this in."""
     identity: str | None = None
     """In a draft, what to hash where `text` does not say it all."""
     id: str = ""
@@ -111,6 +118,15 @@ class Block:
     @property
     def by_model(self) -> bool:
         return self.role in MODEL_ROLES
+
+    @property
+    def usual_owner(self) -> Owner:
+        """Whose such a block is in an app that the user wrote."""
+        if self.kind in ("system", "tools") or self.role == "system":
+            return "data" if self.kind == "retrieved" or self.name == "compaction" else "you"
+        if self.kind in ("user", "history", "media") and not self.by_model:
+            return "user"
+        return "data"
 
     @property
     def index(self) -> int:
@@ -153,6 +169,10 @@ class Context:
     """The field that points at history held on the server."""
     server_text: str | None = None
     """The tool or field by which the server adds text that it holds, such as the user's files."""
+    client: str | None = None
+    """The name of the known coding agent that sent it."""
+    unrecorded: tuple[UnrecordedPart, ...] = ()
+    """What the log that it was rebuilt from leaves out."""
     masks: tuple[str, ...] = ()
     """The labels that stand for text which was taken out before the request was stored."""
     body_texts: Callable[[], Iterable[Block]] = field(default=tuple, compare=False, repr=False)
@@ -208,6 +228,40 @@ class Passage:
     def maybe_unseen(self) -> UnseenReason | None:
         """Why the model may not see it, if the capture cannot tell."""
         return None if self._is_in_seen_span() else self.block.maybe_unseen
+
+    @property
+    def owner(self) -> Owner:
+        """Whose most of it is."""
+        lengths = Counter[Owner]()
+        for span in self.block.owned:
+            lengths[span.owner] += self._length_in(span)
+        lengths[self.block.usual_owner] += self.end - self.start - lengths.total()
+        if not any(lengths.values()):
+            return self.block.owned[0].owner if self.block.owned else self.block.usual_owner
+        return lengths.most_common(1)[0][0]
+
+    @property
+    def is_rules(self) -> bool:
+        """Whether most of it is the content of a rules file."""
+        return self._is_mostly_in([span for span in self.block.owned if span.is_rules])
+
+    @property
+    def places(self) -> tuple[Origin, ...]:
+        """Where in the user's files it begins: one place, several that are as good, or none."""
+        spans = [span for span in self.block.located if self._length_in(span)]
+        return spans[0].places if self._is_mostly_in(spans) else ()
+
+    @property
+    def origin(self) -> Origin | None:
+        """Where in the user's files it begins, if there is one best place."""
+        places = self.places
+        return places[0] if len(places) == 1 else None
+
+    def _length_in(self, span: OwnedSpan | LocatedSpan) -> int:
+        return max(0, min(self.end, span.end) - max(self.start, span.start))
+
+    def _is_mostly_in(self, spans: Iterable[OwnedSpan | LocatedSpan]) -> bool:
+        return 2 * sum(map(self._length_in, spans)) > self.end - self.start
 
     def _is_in_seen_span(self) -> bool:
         # A unit takes in the white space after it, which a span does not.

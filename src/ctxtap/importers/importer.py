@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ctxtap.config import Config
+from ctxtap.context.unrecorded import in_words
 from ctxtap.errors import InputError
 from ctxtap.importers.readers import read_entries
 from ctxtap.importers.recordings import RecordedCall, RecordingEntry
@@ -128,8 +129,15 @@ class Importer:
             return Skipped(where, f"It is already imported as {duplicate}.", duplicate)
 
         meta.import_key = import_key
+        meta.logged = call.identity
+        meta.unrecorded = call.unrecorded
         if call.rebuilt:
             meta.warn("rebuilt", _REBUILT)
+        if call.unrecorded:
+            meta.warn("unrecorded", f"Its log does not record {in_words(call.unrecorded)}.")
+        for notice in Masker(self._config, secrets).value(list(call.warnings)):
+            meta.warn(notice.code, notice.message)
+            self._store.tell(f"{where}: {notice.message}")
         self._save(meta, body, call, secrets)
         self._added_by_key[import_key] = meta.id
         for notice in meta.warnings:

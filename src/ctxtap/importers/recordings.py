@@ -7,6 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from ctxtap.clients.identity import Identity
+from ctxtap.context.model import Notice
+from ctxtap.context.unrecorded import UnrecordedPart
 from ctxtap.errors import InputError, LimitError
 from ctxtap.store.intake import Ending
 from ctxtap.userfiles import read_file
@@ -64,6 +67,12 @@ class RecordedCall:
     """The id of the capture that it may be an export of."""
     setup_ms: Mapping[str, float] = field(default_factory=dict)
     """What `Response.setup_ms` is to hold."""
+    identity: Identity | None = None
+    """What the log says of the call's client, purpose and session, if the request may not."""
+    unrecorded: tuple[UnrecordedPart, ...] = ()
+    """The parts of the request that the log leaves out."""
+    warnings: tuple[Notice, ...] = ()
+    """Anything else that was lost, such as a reply that could not be read. The user is told."""
 
 
 class RecordingEntry(NamedTuple):

@@ -12,8 +12,10 @@ from typing import Any, Self
 
 import msgspec
 
+from ctxtap.clients.identity import Identity
 from ctxtap.context.model import Kind, Notice, Span
 from ctxtap.context.reply import Reply, State, ToolCall, Usage
+from ctxtap.context.unrecorded import UnrecordedPart
 from ctxtap.context.unseen_reasons import UnseenReason, mark_label
 from ctxtap.errors import InputError
 from ctxtap.wire.json_values import as_count, as_object, loads
@@ -153,6 +155,10 @@ class RawMeta(msgspec.Struct, kw_only=True):
     split: list[str] = []
     windows: dict[str, int] = {}
     import_key: str | None = None
+    logged: Identity | None = None
+    """What the log that it was imported from says of it, where the request itself does not."""
+    unrecorded: tuple[UnrecordedPart, ...] = ()
+    """The parts of the request that this log leaves out."""
     response: Response | None = None
     unknown_fields: dict[str, Any] = {}
     """The fields of the file that this version does not know. `to_dict` puts them back."""
@@ -226,6 +232,8 @@ _OMITTED_WHEN_EMPTY = (
     "split",
     "windows",
     "import_key",
+    "logged",
+    "unrecorded",
     "server_text",
     "response",
     "marks",

@@ -1,0 +1,1 @@
+"""What we know of Claude Code: its requests, and its log."""

@@ -1,0 +1,1 @@
+"""What we know of Codex: its requests, and its log."""
