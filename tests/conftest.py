@@ -24,6 +24,11 @@ def isolated_environment(tmp_path_factory):
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(home / "none"))
         patch.setenv("AWS_CONFIG_FILE", str(home / "none"))
+        patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+        patch.setenv("XDG_CONFIG_HOME", str(home / "config"))
+        patch.setenv("CLAUDE_CONFIG_DIR", str(home / ".claude"))
+        patch.setenv("CODEX_HOME", str(home / ".codex"))
+        patch.setenv("GEMINI_CLI_HOME", str(home))
         patch.setenv("XDG_STATE_HOME", str(home / "state"))
         patch.setenv("TIKTOKEN_CACHE_DIR", str(home / "no-vocabulary"))
         yield

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ctxtap.api.load import LoadedCapture, load
     from ctxtap.api.regress import regress
     from ctxtap.api.replay import replay
+    from ctxtap.context.ownership import Origin
     from ctxtap.context.reply import Reply, ToolCall
     from ctxtap.errors import CtxtapError, EditError, InputError, LimitError, OutsideError
     from ctxtap.experiments.ablate import AblateResult
@@ -45,6 +46,7 @@ __all__ = [
     "InputError",
     "LimitError",
     "LoadedCapture",
+    "Origin",
     "OutsideError",
     "OverviewResult",
     "Quote",
@@ -74,6 +76,7 @@ _NAMES_BY_MODULE = {
     "api.load": ("LoadedCapture", "load"),
     "api.regress": ("regress",),
     "api.replay": ("replay",),
+    "context.ownership": ("Origin",),
     "context.reply": ("Reply", "ToolCall"),
     "errors": ("CtxtapError", "EditError", "InputError", "LimitError", "OutsideError"),
     "experiments.ablate": ("AblateResult",),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from ctxtap.analysis.unit_names import id_at, unit_name
 from ctxtap.context.model import Block, Passage
 from ctxtap.text import clip
 
@@ -20,7 +21,9 @@ def block_name(block_id: str, kind: str, name: str | None) -> str:
 
 
 def describe(passage: Passage) -> str:
-    """Return the name of a passage's block for people, such as "b7 (tool_result search)"."""
+    """Return where a passage is, as "AGENTS.md:39 (b9.30)", or else "b7 (tool_result search)"."""
+    if places := passage.places:
+        return unit_name(id_at(passage), places)
     block = passage.block
     return block_name(block.id, block.kind, block.name)
 

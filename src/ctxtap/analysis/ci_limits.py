@@ -11,7 +11,7 @@ from ctxtap.errors import InputError
 from ctxtap.results import Result
 from ctxtap.store.capture import Capture
 from ctxtap.store.index.entries import KINDS
-from ctxtap.text import clip
+from ctxtap.text import clip, plural
 from ctxtap.userfiles import UserText
 
 type LimitName = Literal[
@@ -73,6 +73,8 @@ class CheckResult(Result):
     """The size of the largest."""
     failures: list[Failure]
     notes: list[str]
+    skipped: list[str] = field(default_factory=list)
+    """The ids of the side calls, such as those for a title, which are not checked."""
 
     def __bool__(self) -> bool:
         """Whether they passed, so that `assert ctxtap.check(...)` is a gate that can fail."""
@@ -133,24 +135,37 @@ def gate(captures: Sequence[Callable[[], Capture]], limits: Limits) -> CheckResu
     failures: list[Failure] = []
     sizes = []
     notes = []
+    side_calls = []
     for open_capture in captures:
         capture = open_capture().with_window(limits.window)
+        if capture.meta.is_side_call:
+            side_calls.append(capture.id)
+            continue
         sizes.append((_input_tokens(capture), capture.id))
         failures += [Failure(capture.id, *broken) for broken in _broken_limits(capture, limits)]
         tokens = capture.meta.tokens
         if not tokens.reported and tokens.method.startswith("estimate"):
             notes = [f"Some token counts are an {tokens.method}, so leave a margin."]
 
+    if not sizes:
+        raise InputError(
+            "Only side calls were chosen, such as those for a title or a summary. They are not "
+            "checked, and a gate must not pass on nothing. `ctxtap ls` shows the turns."
+        )
+    if side_calls:
+        count = plural(len(side_calls), "side call")
+        notes.append(f"Skipped {count}, which the agent made for a title, a summary or the like.")
     most_tokens, largest = max(sizes)
     if limits.stable_prefix:
         failures += _prefix_failures(captures, largest)
     return CheckResult(
         passed=not failures,
-        captures=len(captures),
+        captures=len(sizes),
         largest=largest,
         tokens=most_tokens,
         failures=failures,
         notes=notes,
+        skipped=side_calls,
     )
 
 

@@ -21,7 +21,9 @@ from ctxtap.analysis.presence.find import Presence, as_user_text, presence
 from ctxtap.analysis.presence.hidden import WITHHELD_EVIDENCE, is_withheld, unseen_reason
 from ctxtap.analysis.presence.occurrences import occurrences
 from ctxtap.analysis.presence.placement import Placement, placement
+from ctxtap.analysis.unit_names import tied_places
 from ctxtap.context.model import Context, Passage
+from ctxtap.context.ownership import Origin, Owner
 from ctxtap.context.plaintext import reply_text
 from ctxtap.errors import InputError
 from ctxtap.store.capture import Capture
@@ -75,6 +77,10 @@ class RivalReport:
     supersedes: Contender | None
     """Which of the two the text says replaces the other."""
     strength: Certainty
+    origin: Origin | None = None
+    owner: Owner | None = None
+    tied_origins: list[Origin] = field(default_factory=list)
+    """These three are as in `UnitRef`."""
 
 
 @dataclass
@@ -217,6 +223,9 @@ def _report(rival: Rival, material: Passage, context: Context) -> RivalReport:
         last=last,
         supersedes=_which_supersedes(passage, material, last),
         strength=rival.strength,
+        origin=passage.origin,
+        owner=passage.owner,
+        tied_origins=tied_places(passage),
     )
 
 

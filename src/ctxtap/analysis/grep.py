@@ -3,10 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
+from ctxtap.analysis.with_origins import with_origins
 from ctxtap.context.masks import MASK_OF_WARNING
+from ctxtap.context.model import Passage, character_at
+from ctxtap.context.ownership import Origin, Owner
 from ctxtap.context.unseen_reasons import UnseenReason
 from ctxtap.errors import InputError
+from ctxtap.origins.project import Project
 from ctxtap.store.capture import Capture
 from ctxtap.store.index.entries import Entry
 from ctxtap.store.meta import BlockRow
@@ -16,6 +21,8 @@ from ctxtap.text import compile_regex, head, printable
 # In characters: a few words on each side of a match, and a bound on a long match.
 _AROUND = 40
 _EXCERPT_LENGTH = 200
+# Parsing a capture to find a hit's owner and origin takes far longer than searching its text.
+_MOST_PARSED = 20
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,9 @@ class Hit:
     unseen: UnseenReason | None = None
     """Why the model did not see it, if that is so. It then has no depth."""
     maybe_unseen: UnseenReason | None = None
+    origin: Origin | None = None
+    owner: Owner | None = None
+    """This and `origin` are None in a reply, and once `_MOST_PARSED` captures have been parsed."""
 
 
 @dataclass(frozen=True)
@@ -72,11 +82,12 @@ class TextQuery:
 
 
 def search(
-    store: Store, entries: Sequence[Entry], query: TextQuery, in_replies: bool = False
+    store: Store, entries: Sequence[Entry], query: TextQuery, in_replies: bool, project: Project
 ) -> list[Hit]:
     """Return the hits in the captures' requests, or their replies, in the order of `entries`."""
     file_name = "reply.txt" if in_replies else "context.txt"
-    find_hits = _reply_hits if in_replies else _request_hits
+    request_hits = partial(_request_hits, matches=_MatchedPassages(project))
+    find_hits = _reply_hits if in_replies else request_hits
     by_folder = {
         entry.folder: list(find_hits(store.open(entry), text, query.pattern))
         for entry, text in matching_captures(store, entries, query, file_name)
@@ -105,7 +116,31 @@ def matching_captures(
             yield entry, text
 
 
-def _request_hits(capture: Capture, text: str, pattern: re.Pattern[str]) -> Iterator[Hit]:
+class _MatchedPassages:
+    """Finds whose text a match is, once for each block however many requests resend it."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._by_block: dict[str, Passage] = {}
+        self._parsed: dict[str, Capture] = {}
+
+    def at(self, capture: Capture, row: BlockRow, offset: int) -> Passage | None:
+        if row.hash in self._by_block:
+            return self._by_block[row.hash]
+        if capture.id not in self._parsed:
+            if len(self._parsed) >= _MOST_PARSED or not capture.is_parsed:
+                return None
+            self._parsed[capture.id] = with_origins(capture, self._project)
+        try:
+            block = self._parsed[capture.id].context.blocks[row.index]
+        except InputError:  # Its text can be searched even if its body is damaged.
+            return None
+        return self._by_block.setdefault(row.hash, character_at(block, offset))
+
+
+def _request_hits(
+    capture: Capture, text: str, pattern: re.Pattern[str], matches: _MatchedPassages
+) -> Iterator[Hit]:
     total = sum(row.tokens for row in capture.meta.blocks) or 1
     tokens_before = 0
     for row in capture.meta.blocks:
@@ -115,6 +150,8 @@ def _request_hits(capture: Capture, text: str, pattern: re.Pattern[str]) -> Iter
             tokens_into_block = row.tokens * (match.start() - start) / (end - start)
             depth = round((tokens_before + tokens_into_block) / total, 3)
             hit = Hit(capture.id, row.id, row.kind, depth, row.name, _excerpt(match))
+            if passage := matches.at(capture, row, match.start() - start):
+                hit = replace(hit, origin=passage.origin, owner=passage.owner)
             yield _with_marks(hit, row, match.start() - start)
         tokens_before += row.tokens
 

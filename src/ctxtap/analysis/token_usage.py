@@ -37,7 +37,7 @@ _TOOLS_NAMED = 5
 
 @dataclass(frozen=True)
 class Slice:
-    """Some requests: a day's, a model's, or those at one turn.
+    """Some requests: a day's, a model's, or those of one turn or one purpose.
 
     `tokens` and `by_kind` are our counts. The last three are as the provider reported them.
     """
@@ -91,6 +91,9 @@ class Trends:
     by_model: list[Slice]
     by_day: list[Slice]
     by_turn: list[Slice]
+    """Without the side calls."""
+    by_purpose: list[Slice]
+    """The turns, and each kind of side call."""
 
 
 def trends(index: Index, selection: Selection) -> Trends:
@@ -99,7 +102,8 @@ def trends(index: Index, selection: Selection) -> Trends:
     whole = _slice(None, totals)
     by_model = _slices(totals, lambda row: row.model)
     by_day = _slices(totals, lambda row: row.day)
-    by_turn = _slices(totals, lambda row: row.turn)
+    by_turn = _slices([row for row in totals if row.purpose == "turn"], lambda row: row.turn)
+    by_purpose = sorted(_slices(totals, lambda row: row.purpose), key=lambda one: -one.tokens)
 
     tallies = _tallies(index, selection)
     tools = _tools(tallies)
@@ -112,6 +116,7 @@ def trends(index: Index, selection: Selection) -> Trends:
         *_about_heaviest_tool(whole, tools),
         *_about_turns(by_turn),
         *_about_unused_tools(whole, unused),
+        *_about_side_calls(whole, by_purpose),
     ]
     return Trends(
         captures=whole.captures,
@@ -129,6 +134,7 @@ def trends(index: Index, selection: Selection) -> Trends:
         by_model=sorted(by_model, key=lambda model: -model.tokens),
         by_day=by_day,
         by_turn=by_turn,
+        by_purpose=by_purpose,
     )
 
 
@@ -284,6 +290,14 @@ def _about_turns(turns: list[Slice]) -> Iterator[str]:
             f"A request grows from {first_size:,} tokens at turn 1 to {last_size:,} "
             f"at turn {last.name}, most of it {_NOUNS[grown]}."
         )
+
+
+def _about_side_calls(whole: Slice, purposes: list[Slice]) -> Iterator[str]:
+    side_calls = [one for one in purposes if one.name != "turn"]
+    if side_calls and whole.tokens:
+        count = plural(sum(one.captures for one in side_calls), "side call")
+        share = sum(one.tokens for one in side_calls) / whole.tokens
+        yield f"{count}, for a title, a summary or the like, took {share:.0%}."
 
 
 def _about_unused_tools(whole: Slice, unused: Sequence[Tool]) -> Iterator[str]:

@@ -7,12 +7,12 @@ from ctxtap.api.arguments import check_keywords, ref_text, whole_number
 from ctxtap.api.command_lines import lasting_name
 from ctxtap.api.keywords import Ref, ScopeKeywords
 from ctxtap.api.paid_runs import finish, run_options, unattended
+from ctxtap.api.resolving import resolve_in_project
 from ctxtap.api.search_scope import scope_of
 from ctxtap.experiments import ablate as experiment
 from ctxtap.experiments.ablate import AblateResult
 from ctxtap.experiments.core.options import Operator
 from ctxtap.experiments.core.results import Quote
-from ctxtap.store.server_history import resolve_joined
 from ctxtap.store.store import Store
 
 
@@ -47,7 +47,7 @@ def run_ablate(ref: str, keywords: AblateKeywords, operator: Operator) -> Ablate
     options = run_options(keywords)
     samples = whole_number("n", keywords.get("n"), least=2)
     with Store(options.dumps, operator.note) as store:
-        capture = resolve_joined(store, ref)
+        capture = resolve_in_project(store, ref, keywords)
     result = experiment.ablate(capture, scope_of(keywords), samples, options, operator)
     return finish(
         result, operator, "ablate", {ref: lasting_name(ref, capture.id)}, keywords, refs=[ref]

@@ -11,6 +11,7 @@ from ctxtap.api.arguments import check_keywords, ref_text
 from ctxtap.api.command_lines import SHARED_KEYWORDS, command_line, lasting_name
 from ctxtap.api.keywords import Ref, RunKeywords, ScopeKeywords, Text, as_list
 from ctxtap.api.paid_runs import as_flag_value, finish, run_options, unattended
+from ctxtap.api.resolving import resolve_in_project
 from ctxtap.api.search_scope import scope_of
 from ctxtap.context.segments import marker_length
 from ctxtap.experiments.bisect import bisect as experiment
@@ -71,7 +72,7 @@ def run_bisect(ref: str, keywords: BisectKeywords, operator: Operator) -> Bisect
         keywords["material"] = as_flag_value(given)
         material = text_or_file(given)
     with Store(options.dumps, operator.note) as store:
-        capture = resolve_joined(store, ref)
+        capture = resolve_in_project(store, ref, keywords)
         names = {ref: lasting_name(ref, capture.id)}
         good = None
         if good_ref := keywords.get("good"):

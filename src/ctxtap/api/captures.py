@@ -9,6 +9,7 @@ from ctxtap.api.keywords import CheckKeywords, FilterKeywords, StoreKeywords
 from ctxtap.api.selecting import Note, log_note, select_entries
 from ctxtap.checks.base import BrokenCheckError
 from ctxtap.checks.checks import Checks
+from ctxtap.clients.identity import Purpose
 from ctxtap.context.reply import State
 from ctxtap.errors import InputError
 from ctxtap.results import Result
@@ -49,6 +50,12 @@ class CaptureSummary(Result):
     """For a sub-agent, the conversation that started it."""
     outcome: StoredOutcome | None = None
     """What the checks made of the stored reply, if any were given."""
+    client: str | None = None
+    """The coding agent that made the call, if it is a known one."""
+    purpose: Purpose = "turn"
+    """Any other than "turn" makes it a side call."""
+    action: str | None = None
+    """What the reply's tool calls did, such as "Bash: npm test"."""
 
     def to_dict(self) -> dict[str, Any]:
         fields = super().to_dict()

@@ -13,10 +13,11 @@ from ctxtap.context.masks import TEXT_MASK
 from ctxtap.experiments.core.options import RunOptions
 from ctxtap.store.store import LAST_CAPTURE
 
-# What a follow-up command inherits: the checks, the destination and the limits. The seed and the
-# run to resume belong to this run alone.
-SHARED_KEYWORDS = tuple(
-    name for name in RunKeywords.__annotations__ if name not in ("seed", "resume", "dumps")
+# What a follow-up command inherits: the checks, the destination, the limits and the sources. The
+# seed and the run to resume belong to this run alone.
+SHARED_KEYWORDS = (
+    *(name for name in RunKeywords.__annotations__ if name not in ("seed", "resume", "dumps")),
+    "source",
 )
 # Stands for a Python function, which cannot be written on a command line. If it is pasted as it
 # is, the shell finds no such command, so the check is an error and never gives a verdict.

@@ -5,20 +5,20 @@ from typing import Literal, Unpack, overload
 
 from ctxtap.api.arguments import check_keywords, ref_text, whole_number
 from ctxtap.api.command_lines import SHARED_KEYWORDS, command_line, lasting_name
-from ctxtap.api.keywords import OneOrMore, Ref, RunKeywords, Text, as_list
+from ctxtap.api.keywords import OneOrMore, Ref, RunKeywords, SourceKeywords, Text, as_list
 from ctxtap.api.paid_runs import as_flag_value, finish, run_options, unattended
+from ctxtap.api.resolving import resolve_in_project
 from ctxtap.errors import InputError
-from ctxtap.experiments.core.options import Operator, RunOptions
+from ctxtap.experiments.core.options import Operator
 from ctxtap.experiments.core.results import NextStep, Quote
 from ctxtap.experiments.diagnose import diagnose as experiment
 from ctxtap.experiments.diagnose.result import DiagnoseResult, OverviewResult
 from ctxtap.store.locks import again_if_pruned
-from ctxtap.store.server_history import resolve_joined
 from ctxtap.store.store import Store
 from ctxtap.userfiles import text_or_file
 
 
-class DiagnoseKeywords(RunKeywords, total=False):
+class DiagnoseKeywords(RunKeywords, SourceKeywords, total=False):
     other: OneOrMore[Text]
     instruction: Text | None
     n: int | None
@@ -90,7 +90,7 @@ def run_diagnose(
     )
     # A paid run must never start again.
     diagnose_ref = _diagnose_ref if options.checks else again_if_pruned(_diagnose_ref)
-    capture_id, result = diagnose_ref(ref, complaint, options, operator)
+    capture_id, result = diagnose_ref(ref, complaint, keywords, operator)
 
     name = lasting_name(ref, capture_id)
     asked = {"material": material, **keywords, "other": others, "instruction": instruction}
@@ -109,12 +109,13 @@ def run_diagnose(
 
 
 def _diagnose_ref(
-    ref: str, complaint: experiment.Complaint, options: RunOptions, operator: Operator
+    ref: str, complaint: experiment.Complaint, keywords: DiagnoseKeywords, operator: Operator
 ) -> tuple[str, DiagnoseResult]:
     """Return the id of the capture that `ref` names, and its diagnosis."""
+    options = run_options(keywords)
     with Store(options.dumps, operator.note) as store:
         # Offline, estimated token counts will do, and they spare loading the tokenizer.
-        capture = resolve_joined(store, ref, rough=not options.checks)
+        capture = resolve_in_project(store, ref, keywords, rough=not options.checks)
         return capture.id, experiment.diagnose(store, capture, complaint, options, operator)
 
 
@@ -122,7 +123,7 @@ def _diagnose_ref(
 def _run_overview(ref: str, keywords: DiagnoseKeywords, operator: Operator) -> OverviewResult:
     options = run_options(keywords)
     with Store(options.dumps, operator.note) as store:
-        capture = resolve_joined(store, ref)
+        capture = resolve_in_project(store, ref, keywords)
         if options.checks or keywords.get("other") or keywords.get("instruction"):
             raise InputError(
                 "Replays test what became of some material. Name it with --material, or use "

@@ -32,6 +32,10 @@ class StoreKeywords(TypedDict, total=False):
     dumps: FilePath | None
 
 
+class SourceKeywords(StoreKeywords, total=False):
+    source: OneOrMore[FilePath]
+
+
 class FilterKeywords(TypedDict, total=False):
     model: str | None
     format: str | None
@@ -78,7 +82,7 @@ class RunKeywords(StoreKeywords, CheckKeywords, total=False):
     resume: FilePath | None
 
 
-class ScopeKeywords(RunKeywords, total=False):
+class ScopeKeywords(RunKeywords, SourceKeywords, total=False):
     """What `ablate` and `bisect` take, to say what may be removed."""
 
     over: OneOrMore[Literal["blocks", "instructions", "tools"]]

@@ -5,12 +5,15 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from ctxtap.analysis.changes.lost_blocks import with_losses
-from ctxtap.analysis.unit_rows import UnitRow, unit_rows
+from ctxtap.analysis.unit_rows import UnitFilter, UnitRow, unit_rows
 from ctxtap.api.arguments import dumps_folder, ref_text, whole_number
-from ctxtap.api.keywords import FilePath, Ref
+from ctxtap.api.keywords import FilePath, OneOrMore, Ref, SourceKeywords, as_list
 from ctxtap.api.selecting import log_note
-from ctxtap.context.model import Notice
+from ctxtap.clients.identity import Purpose
+from ctxtap.context.model import Kind, Notice
+from ctxtap.context.ownership import Owner
 from ctxtap.context.reply import Reply, State
+from ctxtap.context.unrecorded import UnrecordedPart
 from ctxtap.results import plain
 from ctxtap.store.capture import Capture
 from ctxtap.store.locks import again_if_pruned
@@ -44,6 +47,11 @@ class LoadedCapture:
     split: list[str]
     windows: dict[str, int]
     reading: int
+    client: str | None
+    purpose: Purpose
+    session: str | None
+    parent_session: str | None
+    unrecorded: tuple[UnrecordedPart, ...]
     server_text: str | None
     format: str
     model: str | None
@@ -77,22 +85,31 @@ def load(
     text: bool = False,
     raw: bool = False,
     units: bool = False,
+    owner: OneOrMore[Owner] = None,
+    kind: OneOrMore[Kind] = None,
+    grep: str | None = None,
+    source: OneOrMore[FilePath] = None,
     window: int | None = None,
     dumps: FilePath | None = None,
 ) -> LoadedCapture:
     """Return one capture, with its blocks, its token counts and its reply. This is free.
 
-    `text`, `raw` and `units` fill the attributes of those names. `window` is the model's context
+    `text`, `raw` and `units` fill the attributes of those names. `owner`, `kind` and `grep` narrow
+    the units, and `source` adds places to look for their origins. `window` is the model's context
     window, if ours is wrong or unknown.
     """
     window = whole_number("window", window, least=1)
     with Store(dumps_folder(dumps), log_note) as store:
         capture = capture_to_show(store, ref_text(ref), window)
-        shown = show_json(capture, text, units)
+        wanted = UnitFilter(as_list(owner), as_list(kind), grep)
+        rows = None
+        if units or wanted:
+            rows = units_to_show(capture, wanted, {"source": source, "dumps": dumps})
+        shown = show_json(capture, text, rows)
         beyond_meta = {
             "folder": shown["folder"],
             "reply": capture.reply,
-            "units": [UnitRow(**row) for row in shown["units"]] if units else None,
+            "units": rows,
             "text": shown.get("text"),
             # The capture above may have had the server's history joined to it.
             "raw": store.resolve(ref_text(ref)).body() if raw else None,
@@ -109,12 +126,21 @@ def capture_to_show(store: Store, ref: str, window: int | None) -> Capture:
     return capture.with_window(window) if window else capture
 
 
-def show_json(capture: Capture, text: bool, units: bool) -> dict[str, Any]:
+def units_to_show(capture: Capture, wanted: UnitFilter, keywords: SourceKeywords) -> list[UnitRow]:
+    """Return the wanted units of a capture, with their origins in the working folder's project."""
+    # Imported here, because a plain `show` must start without the parsers that these bring.
+    from ctxtap.analysis.with_origins import with_origins
+    from ctxtap.api.resolving import project_of
+
+    return unit_rows(with_origins(capture, project_of(keywords)), wanted)
+
+
+def show_json(capture: Capture, text: bool, units: list[UnitRow] | None) -> dict[str, Any]:
     """Return a capture's `meta.json`, with the fields that are there in every `show --json`."""
     shown = {"reply": _reply_of(capture).to_dict(), "response": None, **capture.meta.to_dict()}
     shown["folder"] = str(capture.folder) if capture.folder else None
-    if units:
-        shown["units"] = unit_rows(capture)
+    if units is not None:
+        shown["units"] = units
     if text:
         shown["text"] = capture.text("context.txt")
     json_values: dict[str, Any] = plain(shown)

@@ -9,8 +9,9 @@ from typing import Literal, Unpack, overload
 from ctxtap import run_defaults
 from ctxtap.api.arguments import check_keywords, ref_text, whole_number
 from ctxtap.api.command_lines import lasting_name
-from ctxtap.api.keywords import OneOrMore, Ref, RunKeywords, as_list
+from ctxtap.api.keywords import OneOrMore, Ref, RunKeywords, SourceKeywords, as_list
 from ctxtap.api.paid_runs import finish, run_options, unattended
+from ctxtap.api.resolving import resolve_in_project
 from ctxtap.checks.checks import flag_of
 from ctxtap.editing.user_edits import UserEdits
 from ctxtap.errors import InputError
@@ -19,7 +20,6 @@ from ctxtap.experiments.core.options import Operator
 from ctxtap.experiments.core.results import Quote
 from ctxtap.experiments.replay import ReplayResult
 from ctxtap.masking.fields import secrets_of_setting
-from ctxtap.store.server_history import resolve_joined
 from ctxtap.store.store import Store
 from ctxtap.userfiles import text_or_file
 
@@ -33,7 +33,7 @@ _PAIR_FORMS = {
 _UNESCAPED_EQUALS = re.compile(r"(?<!\\)=")
 
 
-class ReplayKeywords(RunKeywords, total=False):
+class ReplayKeywords(RunKeywords, SourceKeywords, total=False):
     n: int | None
     drop: OneOrMore[str]
     fill: OneOrMore[str]
@@ -92,7 +92,7 @@ def run_replay(refs: Sequence[str], keywords: ReplayKeywords, operator: Operator
     options = replace(options, secrets=tuple(secrets))
     with Store(options.dumps, operator.note) as store:
         if edits.change_context:
-            captures = [resolve_joined(store, ref) for ref in refs]
+            captures = [resolve_in_project(store, ref, keywords) for ref in refs]
         else:
             # An unedited replay sends the captured bytes, and leaves the history to the server.
             captures = [store.resolve(ref) for ref in refs]

@@ -33,6 +33,8 @@ type Span = tuple[int, int]
 
 MODEL_ROLES = ("assistant", "model")
 SYSTEM_ROLES = ("system", "developer")
+SUMMARY_NAME = "compaction"
+"""The name of a block that is known to stand for earlier turns."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,10 +125,16 @@ class Block:
     def usual_owner(self) -> Owner:
         """Whose such a block is in an app that the user wrote."""
         if self.kind in ("system", "tools") or self.role == "system":
-            return "data" if self.kind == "retrieved" or self.name == "compaction" else "you"
+            return "data" if self.kind == "retrieved" or self.name == SUMMARY_NAME else "you"
         if self.kind in ("user", "history", "media") and not self.by_model:
             return "user"
         return "data"
+
+    @property
+    def owned_passages(self) -> "list[Passage]":
+        """The spans of `owned` that are not blank."""
+        passages = [Passage(self, span.start, span.end) for span in self.owned]
+        return [passage for passage in passages if not passage.text.isspace()]
 
     @property
     def index(self) -> int:
@@ -275,3 +283,9 @@ class Passage:
 
     def overlaps_any(self, others: Iterable["Passage"]) -> bool:
         return any(self.overlaps(other) for other in others)
+
+
+def character_at(block: Block, offset: int) -> Passage:
+    """Return the passage of one character at an offset, or of the last if that is past the end."""
+    end = min(offset + 1, len(block.text))
+    return Passage(block, max(end - 1, 0), end)

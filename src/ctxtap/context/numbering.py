@@ -45,9 +45,15 @@ def finish(
             tool_names[draft.call_id] = draft.name
         if len(blocks) > limit:
             raise LimitError(settings.BLOCKS.exceeded("The request"))
+    return with_latest_turn(blocks)
+
+
+def with_latest_turn(blocks: Sequence[Block]) -> tuple[Block, ...]:
+    """Return the blocks, with the kind "user" for the text of the person's latest turn."""
+    marked = list(blocks)
     for index in _latest_turn(blocks):
-        blocks[index] = replace(blocks[index], kind="user")
-    return tuple(blocks)
+        marked[index] = replace(blocks[index], kind="user")
+    return tuple(marked)
 
 
 def _named_after_its_call(draft: Block, tool_names: dict[str | None, str | None]) -> Block:
@@ -91,7 +97,7 @@ def _numbered(
     return blocks
 
 
-def _latest_turn(blocks: list[Block]) -> list[int]:
+def _latest_turn(blocks: Sequence[Block]) -> list[int]:
     """Return the indexes of the text in which the person last spoke.
 
     Tool calls and results that came after it do not make it history.
@@ -101,6 +107,6 @@ def _latest_turn(blocks: list[Block]) -> list[int]:
         block = blocks[index]
         if block.by_model and found:
             break
-        if block.role == "user" and block.kind == "history":
+        if block.role == "user" and block.kind in ("history", "user"):
             found.append(index)
     return found

@@ -8,15 +8,19 @@ A block's editable text is cut into segments (see `segments`), and each is given
 - "question": the person's own words in the latest turn;
 - "instruction": everything else.
 
-Each instruction is a unit of its own. Neighbours that play any other part are joined into one unit.
+Each instruction is a unit of its own. Neighbours that play any other part are joined into one unit,
+unless their owners differ. A rules file holds only instructions and structure, wherever it stands.
 """
 
 import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Literal
 
-from ctxtap.context.model import Block, Context, Kind, Passage
+from ctxtap.context.model import Block, Context, Kind, Passage, Span
+from ctxtap.context.ownership import OwnedSpan
 from ctxtap.context.segments import Segment, Shape, segments
 
 type UnitPart = Literal["block", "instruction", "preamble", "format", "question", "structure"]
@@ -79,6 +83,16 @@ class _UnitPiece:
     shape: Shape
     paragraph: int
     part: UnitPart
+    owned: OwnedSpan | None
+    """The span of `Block.owned` that it begins in."""
+
+    @property
+    def is_rules(self) -> bool:
+        return bool(self.owned and self.owned.is_rules)
+
+    @property
+    def may_be_typed(self) -> bool:
+        return self.owned is None or self.owned.owner == "user"
 
 
 def block_unit(block: Block) -> Unit:
@@ -96,10 +110,11 @@ def units_of(block: Block) -> list[Unit]:
     if not pieces:
         return []
     if block.kind == "system":
-        _mark_preamble(pieces)
-        _mark_format(pieces)
+        outside_rules = [piece for piece in pieces if not piece.is_rules]
+        _mark_preamble(outside_rules)
+        _mark_format(outside_rules)
     elif block.kind == "user":
-        _mark_question(pieces)
+        _mark_question([piece for piece in pieces if piece.may_be_typed])
 
     openers = _unit_openers(pieces)
     ends = [piece.start for piece in openers[1:]] + [len(block.text)]
@@ -119,22 +134,18 @@ def _unit_openers(pieces: list[_UnitPiece]) -> list[_UnitPiece]:
     openers = [pieces[0]]
     for piece in pieces[1:]:
         open_part = openers[-1].part
-        if piece.part == open_part and piece.part != "instruction":
-            continue
-        if piece.part == "structure" and open_part == "preamble":
-            continue
-        openers.append(piece)
+        goes_on = piece.part == open_part and piece.part != "instruction"
+        ends_preamble = piece.part == "structure" and open_part == "preamble"
+        if piece.owned is not openers[-1].owned or not (goes_on or ends_preamble):
+            openers.append(piece)
     return openers
 
 
 def _block_segments(block: Block) -> list[Segment]:
     """Return the segments of the editable text. Whatever lies between them counts as a tag."""
-    content_start, content_end = block.content
     found: list[Segment] = []
     done = 0
-    for anchor in block.anchors:
-        start = max(anchor.start, content_start)
-        end = min(anchor.end, content_end)
+    for start, end in _editable_stretches(block):
         inside = segments(block.text[start:end])
         if not inside:
             continue
@@ -150,6 +161,22 @@ def _block_segments(block: Block) -> list[Segment]:
     return found
 
 
+def _editable_stretches(block: Block) -> Iterator[Span]:
+    """Yield the spans of the editable text, cut wherever the owner changes."""
+    content_start, content_end = block.content
+    edges = sorted({edge for span in block.owned for edge in (span.start, span.end)})
+    for anchor in block.anchors:
+        start = max(anchor.start, content_start)
+        end = min(anchor.end, content_end)
+        inside = edges[bisect_right(edges, start) : bisect_left(edges, end)]
+        yield from pairwise([start, *inside, end])
+
+
+def _owned_at(block: Block, offset: int) -> OwnedSpan | None:
+    at = bisect_right(block.owned, offset, key=lambda span: span.start) - 1
+    return block.owned[at] if at >= 0 and offset < block.owned[at].end else None
+
+
 def _pieces(block: Block) -> list[_UnitPiece]:
     """Return pieces that cover the block's text, each marked as structure or as an instruction."""
     found = _block_segments(block)
@@ -161,14 +188,16 @@ def _pieces(block: Block) -> list[_UnitPiece]:
     for segment, end in zip(found, ends, strict=True):
         shape = segment.shape
         text = block.text[start:end]
-        if pieces and shape == "code" and _introduces_code(pieces[-1]):
+        owned = _owned_at(block, segment.start)
+        has_same_owner = bool(pieces) and pieces[-1].owned is owned
+        if has_same_owner and shape == "code" and _introduces_code(pieces[-1]):
             pieces[-1].text += text
             pieces[-1].shape = "code"
         else:
             if pieces and shape in ("item", "tag", "heading") and _introduces_list(pieces[-1]):
                 pieces[-1].part = "structure"
             part: UnitPart = "structure" if shape in ("heading", "tag") else "instruction"
-            pieces.append(_UnitPiece(start, text, shape, segment.paragraph, part))
+            pieces.append(_UnitPiece(start, text, shape, segment.paragraph, part, owned))
         start = end
     return pieces
 

@@ -73,7 +73,7 @@ def replay(
                 raise
             raise InputError(f"{capture.id}: {error}") from None
         for unit in touched[:_MOST_NAMED_PASSAGES]:
-            named_by_edits.append(f"{prefix}in {unit.id}, “{clip(unit.text, 160)}”")
+            named_by_edits.append(f"{prefix}in {unit.label}, “{clip(unit.text, 160)}”")
         if user_edits and with_baseline:
             baselines.append(Arm(f"{prefix}baseline", capture=index))
             all_arms.append(baselines[-1])

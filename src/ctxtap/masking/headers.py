@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from urllib.parse import unquote
 
@@ -43,12 +43,12 @@ def is_safe_header(name: str) -> bool:
     return name in CARRIED_HEADERS or bool(_SAFE_HEADER.fullmatch(name))
 
 
-def safe_headers(headers: HeaderPairs) -> dict[str, str]:
+def safe_headers(headers: HeaderPairs, also_safe: Container[str] = ()) -> dict[str, str]:
     """Return every header by its name in lower case, with the value masked unless it is safe."""
     kept: dict[str, str] = {}
     for name, value in headers:
         name = name.lower()
-        if not is_safe_header(name):
+        if not is_safe_header(name) and name not in also_safe:
             kept[name] = SECRET_MASK
         elif name in kept:
             kept[name] += f", {value}"

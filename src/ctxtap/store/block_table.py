@@ -50,6 +50,7 @@ def _render(block: Block, offset: int) -> tuple[BlockRow, str]:
         seen_spans=block.seen_spans,
         called_as=block.called_as,
         unseen_tokens=block.unseen_tokens,
+        owners=tuple(dict.fromkeys(passage.owner for passage in block.owned_passages)),
     )
     return row, section
 

@@ -6,7 +6,7 @@ all the rest of `ctxtap show`.
 
 import copy
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -46,6 +46,7 @@ class Capture:
         self._response: bytes | None = None
         self._unsaved_texts: dict[str, str] = {}
         self._earlier_reading: Meta | None = None
+        self._annotate: Callable[[Context], Context] | None = None
 
     @classmethod
     def create(
@@ -132,6 +133,14 @@ class Capture:
         duplicate = self._copy()
         for notice in notices:
             duplicate.meta.warn(notice.code, notice.message)
+        return duplicate
+
+    def with_annotation(self, annotate: Callable[[Context], Context]) -> Self:
+        """Return a copy whose context passes through `annotate`, when it comes to be parsed."""
+        duplicate = self._copy()
+        duplicate._annotate = annotate
+        for parsed_already in ("request", "parsed"):
+            vars(duplicate).pop(parsed_already, None)
         return duplicate
 
     def with_body(self, meta: RawMeta, body: bytes, response: bytes | None = None) -> Self:
@@ -332,7 +341,10 @@ class Capture:
             raise InputError(
                 f"{self.id}: {error} `ctxtap show --text` and `ctxtap grep` still work on it."
             ) from None
-        return derive.with_stored_marks(request, meta)
+        request = derive.with_stored_marks(request, meta)
+        if self._annotate is None:
+            return request
+        return replace(request, context=self._annotate(request.context))
 
     def _read_body(self, name: str) -> bytes:
         assert self._files

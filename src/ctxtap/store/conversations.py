@@ -10,9 +10,17 @@ A compaction may keep no turn at all, and a sub-agent never has one. Their first
 reply instead: the summary, or the arguments of the tool call that started it. They are linked by
 the longest lines of what they quote.
 
+A client's own ids decide before any of that. The keys of a capture with a *session* hold only
+within that session, and if none is found, it continues the session's latest capture. A sub-agent
+that names its parent's session needs no quotation.
+
+A side call, such as one for a title, hangs in its conversation between two turns. With no session,
+it goes with the turns that it repeats, or else with its client's latest turn. One that comes before
+a conversation's first turn is found by that turn instead, through the question that both hold.
+
 Where several captures offer a key, time decides. `index/linking.py` allows for wrong clocks.
 
-Keys are kept in the index, and `Marks` in meta.json, so the way that they are made must not change.
+Keys are kept in the index, and `Marks` in meta.json. So raise `READING` with any change to them.
 """
 
 import hashlib
@@ -23,7 +31,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice, product
 
-from ctxtap.context.model import MODEL_ROLES, Block, Context
+from ctxtap.context.model import MODEL_ROLES, SUMMARY_NAME, Block, Context
 from ctxtap.context.numbering import block_hash
 from ctxtap.context.plaintext import leaves
 from ctxtap.store.meta import BlockRow, Marks, Meta, ReplyRow
@@ -73,9 +81,10 @@ _LINE_HASH_LENGTH = 12
 
 def is_summary(block: Block) -> bool:
     """Return whether a block says that it stands for earlier turns."""
-    if block.name == "compaction":
+    if block.name == SUMMARY_NAME:
         return True
-    if block.kind not in ("system", "history", "user"):
+    # A known client's module has named its summaries, and its other text may speak of them.
+    if block.kind not in ("system", "history", "user") or block.owned:
         return False
     return _announces_a_summary(block.text[:_ANNOUNCEMENT_LENGTH])
 
@@ -107,7 +116,7 @@ def marks(context: Context) -> Marks:
 
 def _opening_summary(context: Context) -> Block | None:
     blocks = [block for block in context.blocks if block.kind != "tools"]
-    for block in blocks[:_OPENING_BLOCKS]:
+    for block in blocks if context.client else blocks[:_OPENING_BLOCKS]:
         if block.message is not None and is_summary(block):
             return block
     return None
@@ -121,6 +130,26 @@ def _asks_for_a_summary(text: str) -> bool:
 def offers(meta: Meta) -> list[str]:
     """Return the keys by which a later request may find this one."""
     dialogue = _dialogue(meta)
+    if meta.is_side_call:
+        keys = _side_call_keys(meta, dialogue)
+    else:
+        keys = _turn_keys(meta, dialogue)
+    keys = _within_session(meta, keys + _summary_keys(meta))
+    if meta.session:
+        keys.append(_session_key(meta.session))
+    if meta.conversation and dialogue:
+        keys.append(_key("declared", meta.conversation))
+    if meta.reply and meta.reply.id:
+        keys.append(_key(meta.reply.id))
+    if meta.reply and not meta.is_side_call:
+        keys += _task_keys(meta.reply)
+    if meta.client and not meta.is_side_call:
+        keys.append(_client_key(meta))
+    return keys
+
+
+def _turn_keys(meta: Meta, dialogue: list[BlockRow]) -> list[str]:
+    """Return the keys for a request that repeats this turn as its history."""
     if not dialogue:
         return []
     keys = [_ending_key(dialogue)]
@@ -129,23 +158,35 @@ def offers(meta: Meta) -> list[str]:
         keys.append(_prefix_key(meta, dialogue[-1]))
     if len(dialogue) > 2:  # It is past its first exchange, so a summary could follow it.
         keys.append(_key("long", _prompt_hash(meta)))
-    if meta.conversation:
-        keys.append(_key("declared", meta.conversation))
     if meta.reply:
-        if meta.reply.id:
-            keys.append(_key(meta.reply.id))
-        keys += _quotation_keys(meta, meta.reply)
-        keys += _exchange_keys(dialogue[-1], _reply_names(meta.reply))
+        reply_names = _reply_names(meta.reply)
+        keys += _exchange_keys(dialogue[-1], reply_names)
+        keys += _reply_keys(meta, reply_names)
     return keys
 
 
-def _quotation_keys(meta: Meta, reply: ReplyRow) -> list[str]:
-    """Return the keys for a request that quotes the reply, as its summary or as its task."""
+def _side_call_keys(meta: Meta, dialogue: list[BlockRow]) -> list[str]:
+    """Return the key for the first turn of a conversation, if this call may have come before it."""
+    if meta.precedes_turn and dialogue and not _has_history(dialogue):
+        return [_question_key(meta, dialogue)]
+    return []
+
+
+def _summary_keys(meta: Meta) -> list[str]:
+    """Return the keys for a request that quotes the reply as its summary."""
+    is_guessed = meta.client is None and meta.marks is not None and meta.marks.summarises
+    if meta.reply is None or not (meta.purpose == "summary" or is_guessed):
+        return []
     keys = []
-    if meta.marks and meta.marks.summarises:
-        for line in _longest_line_hashes(reply.text, _SUMMARY_LINES_OFFERED):
-            keys.append(_key("summary", line))
-            keys.append(_key("summary", line, _prompt_hash(meta)))
+    for line in _longest_line_hashes(meta.reply.text, _SUMMARY_LINES_OFFERED):
+        keys.append(_key("summary", line))
+        keys.append(_key("summary", line, _prompt_hash(meta)))
+    return keys
+
+
+def _task_keys(reply: ReplyRow) -> list[str]:
+    """Return the keys for a request that quotes one of the reply's tool calls as its task."""
+    keys = []
     for call in reply.tool_calls[:_CALLS_OFFERED]:
         arguments = "\n".join(leaves(call.arguments))
         for line in _longest_line_hashes(arguments, _TASK_LINES_OFFERED):
@@ -164,8 +205,22 @@ def _reply_names(reply: ReplyRow) -> list[str]:
 
 def seeks(meta: Meta) -> list[str]:
     """Return the keys of the request that this one continues, likeliest first."""
+    keys = []
     if meta.continues:
-        return [_key(meta.continues)]
+        keys.append(_key(meta.continues))
+    elif not (meta.is_side_call and meta.session):
+        keys += _within_session(meta, _content_keys(meta))
+    if meta.session:
+        keys.append(_session_key(meta.session))
+    elif meta.is_side_call and not _side_call_keys(meta, _dialogue(meta)):
+        keys.append(_client_key(meta))
+    if meta.conversation and not meta.continues:
+        keys.append(_key("declared", meta.conversation))
+    return keys
+
+
+def _content_keys(meta: Meta) -> list[str]:
+    """Return the keys that a request's own text gives of the one before it, likeliest first."""
     dialogue = _dialogue(meta)
     keys = []
     for turns_back, start in enumerate(islice(_assistant_turns(dialogue), _TURNS_BACK)):
@@ -173,13 +228,16 @@ def seeks(meta: Meta) -> list[str]:
         keys.append(_ending_key(dialogue[:start]))
         if turns_back == 0:
             keys.append(_prefix_key(meta, dialogue[start - 1]))
+            keys += _reply_keys(meta, [dialogue[start].hash])
     if meta.marks and meta.marks.summarised:
         prompt = _prompt_hash(meta)
+        quoted = [_key("summary", line) for line in meta.marks.opening]
+        # A known client's call for a summary is no guess, so it comes before any likeness.
+        keys += quoted if meta.client else []
         keys += [_key("summary", line, prompt) for line in meta.marks.opening]
-        keys.append(_key("long", prompt))
-        keys += [_key("summary", line) for line in meta.marks.opening]
-    if meta.conversation:
-        keys.append(_key("declared", meta.conversation))
+        keys += [_key("long", prompt), *quoted]
+    elif meta.client and dialogue and not meta.is_side_call and not _has_history(dialogue):
+        keys.append(_question_key(meta, dialogue))
     return keys
 
 
@@ -187,13 +245,16 @@ def proofs(meta: Meta) -> list[str]:
     """Return those keys of `seeks` that show which request came just before, whatever the time."""
     if meta.continues:
         return [_key(meta.continues)]
+    if meta.is_side_call:
+        return []
     dialogue = _dialogue(meta)
     start = next(_assistant_turns(dialogue), None)
+    keys = []
     if start is not None:
-        return [*_answered_keys(dialogue, start), _prefix_key(meta, dialogue[start - 1])]
-    if meta.marks and meta.marks.summarised:
-        return [_key("summary", line, _prompt_hash(meta)) for line in meta.marks.opening]
-    return []
+        keys = [*_answered_keys(dialogue, start), _prefix_key(meta, dialogue[start - 1])]
+    elif meta.marks and meta.marks.summarised:
+        keys = [_key("summary", line, _prompt_hash(meta)) for line in meta.marks.opening]
+    return _within_session(meta, keys)
 
 
 def _assistant_turns(dialogue: list[BlockRow]) -> Iterator[int]:
@@ -211,7 +272,11 @@ def _answered_keys(dialogue: list[BlockRow], start: int) -> list[str]:
 
 
 def seeks_starter(meta: Meta) -> list[str]:
-    """Return the keys of a tool call that would make this a sub-agent's first request."""
+    """Return the keys of the request that would have started this one as a sub-agent."""
+    if meta.parent_session:
+        return [_session_key(meta.parent_session)]
+    if meta.session and meta.client:  # Its client would have named a parent.
+        return []
     if meta.marks is None or meta.marks.summarised:
         return []
     return [_key("task", line) for line in meta.marks.opening]
@@ -229,23 +294,72 @@ class Threads[T]:
         self._most = most
 
     def before(self, meta: Meta) -> T | None:
-        """Return the value of the capture that this one continues."""
+        """Return the value of the latest turn that led up to this capture."""
         for key in seeks(meta):
             if (meta.conversation, key) in self._values:
                 return self._values[meta.conversation, key]
         return None
 
     def add(self, meta: Meta, value: T) -> None:
-        """Note a capture, so that `before` gives `value` for one that continues it."""
+        """Note a capture, so that `before` gives `value` for one that continues it.
+
+        A side call passes on the value of the turn before it.
+        """
+        latest = self.before(meta) if meta.is_side_call else value
+        if latest is None:
+            return
         for key in offers(meta):
-            self._values[meta.conversation, key] = value
+            self._values[meta.conversation, key] = latest
             self._values.move_to_end((meta.conversation, key))
         while len(self._values) > self._most:
             self._values.popitem(last=False)
 
 
 def _dialogue(meta: Meta) -> list[BlockRow]:
-    return [block for block in meta.blocks if block.kind in _DIALOGUE_KINDS]
+    """Return the turns, without the exchanges that a client makes up in every conversation."""
+    turns: list[BlockRow] = []
+    for block in meta.blocks:
+        if block.kind not in _DIALOGUE_KINDS:
+            continue
+        if block.role not in MODEL_ROLES or block.owners != ("client",):
+            turns.append(block)
+        elif turns and turns[-1].owners == ("client",):
+            turns.pop()
+    return turns
+
+
+def ends_with_tool_result(meta: Meta) -> bool:
+    return any(block.kind == "tool_result" for block in _dialogue(meta)[-1:])
+
+
+def _has_history(dialogue: list[BlockRow]) -> bool:
+    return any(block.role in MODEL_ROLES for block in dialogue)
+
+
+def _within_session(meta: Meta, keys: list[str]) -> list[str]:
+    if meta.session is None:
+        return keys
+    return [_key(meta.session, key) for key in keys]
+
+
+def _session_key(session: str) -> str:
+    return _key("session", session)
+
+
+def _client_key(meta: Meta) -> str:
+    """Return the key for the latest turn of a client, within one `ctxtap run` if it is in one."""
+    return _key("client", meta.client or "", meta.recording or "")
+
+
+def _question_key(meta: Meta, dialogue: list[BlockRow]) -> str:
+    return _key("question", _client_key(meta), dialogue[-1].hash)
+
+
+def _reply_keys(meta: Meta, reply_names: list[str]) -> list[str]:
+    """Return the keys for a reply alone, for a client that may rewrite the turn before it."""
+    if meta.client is None:
+        return []
+    return [_key("reply", meta.client, name) for name in reply_names]
 
 
 def _exchange_keys(last_block: BlockRow, reply_names: list[str]) -> list[str]:

@@ -7,16 +7,18 @@ The parsers are imported where they are used, since `set_window` and `reply_row`
 """
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from ctxtap.clients.identity import Identity
 from ctxtap.context import model_table
 from ctxtap.context.masks import MASK_OF_WARNING
 from ctxtap.context.model import Block, Context, Notice
 from ctxtap.context.plaintext import reply_text
 from ctxtap.context.reply import Reply
+from ctxtap.context.unrecorded import holding_prose
 from ctxtap.errors import InputError, LimitError
 from ctxtap.store import conversations
 from ctxtap.store.block_table import count_tokens, render_blocks
@@ -53,6 +55,7 @@ class _ParsedBody:
     side_effects: list[str] | None = None
     """None if the body could not be parsed."""
     problem: str | None = None
+    identity: Identity = field(default_factory=Identity)
 
 
 def derive_request(
@@ -69,6 +72,7 @@ def derive_request(
     rows, text = render_blocks(context)
     meta = Meta(
         **raw.copy().raw_fields(),
+        **msgspec.structs.asdict(parsed.identity),
         reading=READING,
         format=context.format,
         model=context.model,
@@ -112,8 +116,10 @@ def needs_response(meta: RawMeta, body: bytes) -> bool:
 
 
 def with_stored_marks(request: "Request", meta: Meta) -> "Request":
-    """Return a parsed request with what only its capture knows: unseen blocks, and masks."""
-    context = request.context
+    """Return a parsed request with what only its capture knows: owners, unseen blocks and gaps."""
+    from ctxtap.clients.reading import as_sent_by
+
+    context = replace(as_sent_by(meta.client, request.context), unrecorded=meta.unrecorded)
     blocks = context.blocks
     if len(blocks) == len(meta.blocks):
         blocks = tuple(map(_marked_like, blocks, meta.blocks))
@@ -140,7 +146,8 @@ def derive_reply(request_meta: Meta, response: bytes) -> tuple[Meta, str]:
     meta.reply = ReplyRow.of(reply)
     meta.tokens = msgspec.structs.replace(meta.tokens, reported=reply.usage.context)
     set_window(meta, meta.tokens.window)
-    if _server_dropped_text(meta.tokens):
+    # A log may hold turns that its client had cleared or cut before it sent the request.
+    if _server_dropped_text(meta.tokens) and not holding_prose(meta.unrecorded):
         meta.warn(
             "server-truncated",
             f"The server reported {meta.tokens.reported:,} input tokens, "
@@ -212,6 +219,9 @@ def _input_limit(meta: Meta, window: int) -> int | None:
 def _parse_body(
     raw: RawMeta, body: bytes, response: bytes, rough: bool, served: str | None
 ) -> _ParsedBody:
+    from ctxtap.clients.base import Call
+    from ctxtap.clients.reading import as_sent_by
+    from ctxtap.clients.registry import identify
     from ctxtap.context.token_counts import ROUGH
     from ctxtap.wire.formats import registry
 
@@ -223,7 +233,9 @@ def _parse_body(
         counter = ROUGH if rough else None
         request = registry.parse(body, path, format, data, raw.split, counter, served)
         context = _with_all_marks(request, raw, response, served)
-        return _ParsedBody(context, data, request.side_effects)
+        identity = identify(Call(raw.headers, data, context), raw.logged)
+        context = as_sent_by(identity.client, context)
+        return _ParsedBody(context, data, request.side_effects, identity=identity)
     except LimitError as error:
         empty = Context(registry.UNKNOWN, None, (), "not counted")
         return _ParsedBody(empty, data, problem=str(error))
@@ -269,11 +281,20 @@ def _decoded(response: Response, body: bytes) -> bytes:
 
 def _question(context: Context) -> str:
     """Return the last paragraph of the user's latest text, shortened."""
-    user_blocks = context.of_kind("user")
-    if not user_blocks:
-        return ""
-    last_paragraph = user_blocks[-1].text.strip().rpartition("\n\n")[2]
+    last_paragraph = _latest_typed_text(context).strip().rpartition("\n\n")[2]
     return clip(_LEADING_CLOSING_TAGS.sub("", last_paragraph), _QUESTION_LENGTH)
+
+
+def _latest_typed_text(context: Context) -> str:
+    """Return the user's latest text, without what a known client wrote in their name."""
+    if context.client is None:
+        user_blocks = context.of_kind("user")
+        return user_blocks[-1].text if user_blocks else ""
+    for block in reversed(context.of_kind("history", "user")):
+        for passage in reversed(block.owned_passages):
+            if passage.owner == "user":
+                return passage.text
+    return ""
 
 
 def _window(meta: RawMeta, model: str | None, rough: bool, served: str | None = None) -> int | None:

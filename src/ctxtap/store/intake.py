@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from ctxtap.clients.registry import id_headers
 from ctxtap.config import Config
 from ctxtap.context.model import Notice
 from ctxtap.masking import redaction
@@ -215,11 +216,12 @@ def _stored_conversation(name: str | None, masker: Masker) -> str | None:
     return name if masker.value(name) == name else None
 
 
-def _stored_headers(headers: HeaderPairs, masker: Masker) -> dict[str, str]:
+def _stored_headers(headers: list[tuple[str, str]], masker: Masker) -> dict[str, str]:
     """Return the headers to store. Even one that is safe by its name may quote a secret."""
+    user_agent = next((value for name, value in headers if name.lower() == "user-agent"), "")
     return {
         name: value if name.startswith("content-") else masker.text(value)
-        for name, value in safe_headers(headers).items()
+        for name, value in safe_headers(headers, id_headers(user_agent)).items()
     }
 
 

@@ -12,8 +12,9 @@ from typing import Any, Self
 
 import msgspec
 
-from ctxtap.clients.identity import Identity
+from ctxtap.clients.identity import Identity, Purpose
 from ctxtap.context.model import Kind, Notice, Span
+from ctxtap.context.ownership import Owner
 from ctxtap.context.reply import Reply, State, ToolCall, Usage
 from ctxtap.context.unrecorded import UnrecordedPart
 from ctxtap.context.unseen_reasons import UnseenReason, mark_label
@@ -46,6 +47,8 @@ class BlockRow(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     maybe_unseen: UnseenReason | None = None
     seen_spans: tuple[Span, ...] = ()
     unseen_tokens: int = 0
+    owners: tuple[Owner, ...] = ()
+    """Whose text it holds, in order, where a known client's module says so."""
 
     @property
     def index(self) -> int:
@@ -203,6 +206,12 @@ class Meta(RawMeta, kw_only=True):
 
     reading: int = 0
     """The `READING` of the release that derived these fields. The first release wrote none."""
+    client: str | None = None
+    purpose: Purpose = "turn"
+    session: str | None = None
+    parent_session: str | None = None
+    precedes_turn: bool = False
+    """This and the four before it are the fields of `Identity`."""
     continues: str | None = None
     """The `previous_response_id` or `previous_interaction_id` of the request."""
     side_effects: list[str] = []
@@ -221,6 +230,10 @@ class Meta(RawMeta, kw_only=True):
     """Those of `NEEDS_PARSING` that could not be read from the body. The file leaves them out."""
 
     @property
+    def is_side_call(self) -> bool:
+        return self.purpose != "turn"
+
+    @property
     def hides_history(self) -> bool:
         """Whether the server holds turns that come before the request's own."""
         return self.has_warning("server-history") and not self.server_text
@@ -234,6 +247,9 @@ _OMITTED_WHEN_EMPTY = (
     "import_key",
     "logged",
     "unrecorded",
+    "session",
+    "parent_session",
+    "precedes_turn",
     "server_text",
     "response",
     "marks",

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ctxtap.context.model import Notice
     from ctxtap.store.meta import Meta
 
-READING = 3
+READING = 4
 """Goes up whenever the same bytes would be read differently, so that stored results are redone."""
 
 DERIVED_WARNINGS = (
@@ -34,11 +34,11 @@ def warnings_after_rereading(stored: "Meta", reread: "Meta") -> "list[Notice]":
     """Return the warnings of a capture that was read again, those that it had before coming first.
 
     What was noted on intake cannot be worked out again, so it stays. So does a lost block, since
-    the turn before may be gone, unless the blocks are read differently. A broken prefix depends on
+    the turn before may be gone, unless the call is read differently. A broken prefix depends on
     the rules of caching too, so it goes. Commands then compare the two turns afresh.
     """
     stale: tuple[str, ...] = (*DERIVED_WARNINGS, _PREFIX_WARNING)
-    if stored.blocks != reread.blocks:
+    if stored.blocks != reread.blocks or stored.purpose != reread.purpose:
         stale += _LOST_BLOCK_WARNINGS
     kept = [
         notice

@@ -117,7 +117,7 @@ class Store:
         return self.index.conversation(entry.conversation)
 
     def earlier(self, capture: "Capture") -> Iterator["Capture"]:
-        """Return the requests that led up to a capture, latest first, opened as they are needed."""
+        """Return the turns that led up to a capture, latest first, opened as they are needed."""
         if not capture.folder:
             return iter(())
         return map(self.open, self.index.earlier(capture.id))

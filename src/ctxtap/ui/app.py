@@ -1,5 +1,7 @@
 """The page's routes. They only read, and answer only to this machine's own browser tab."""
 
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +9,9 @@ from flask import Blueprint, Flask, Response, abort, current_app, g, request
 from flask.typing import ResponseReturnValue
 
 from ctxtap.analysis.changes.diff import diff_captures
+from ctxtap.analysis.with_origins import with_origins
 from ctxtap.errors import CtxtapError, InputError
+from ctxtap.origins.project import Project
 from ctxtap.store.capture import Capture
 from ctxtap.store.index.entries import Selection
 from ctxtap.store.locks import again_if_pruned
@@ -32,10 +36,13 @@ class _App(Flask):
         return super().dispatch_request()
 
 
-def create_app(dumps: Path) -> Flask:
-    """Return the web app that shows one store."""
+def create_app(dumps: Path, sources: Sequence[Path] = ()) -> Flask:
+    """Return the web app that shows one store, with origins in the working folder and `sources`."""
     app = _App(__name__, static_folder=None)
     app.config["DUMPS"] = dumps
+    # A project remembers what it has read, so each page gets a new one, and sees edited files.
+    app.config["NEW_PROJECT"] = partial(Project, Path.cwd(), sources, dumps)
+    app.config["NEW_PROJECT"]()  # It refuses a source that does not exist.
     app.before_request(refuse_strangers)
     app.after_request(add_security_headers)
     app.teardown_request(lambda _error: _store().close())
@@ -164,7 +171,7 @@ def _stored_capture(capture_id: str) -> Capture:
         entry = matches[0] if len(matches) == 1 else None
     if entry is None:
         raise InputError(f"No single capture in this store matches {capture_id!r}.")
-    return joined(store, store.open(entry))
+    return with_origins(joined(store, store.open(entry)), current_app.config["NEW_PROJECT"]())
 
 
 def _document_or_problem(run: StoredRun) -> Document:

@@ -13,7 +13,7 @@ from ctxtap.store.masked_store import MaskedStore
 from ctxtap.store.run_journal import run_masker
 from ctxtap.store.runs import StoredRun, read_run
 from ctxtap.userfiles import UserText
-from ctxtap.views.document import Command, Document, Element, Paragraph
+from ctxtap.views.document import Command, Document, Element, Listing, Paragraph
 from ctxtap.views.documents.capture import capture_document
 from ctxtap.views.documents.diagnose import finding_lists, question_list
 from ctxtap.views.documents.stored_run import run_document
@@ -107,6 +107,7 @@ def _capture_as_markdown(details: page_data.CaptureDetails, material: UserText |
         questions = list(details.material.questions.values())
         answers.append(question_list(questions, "The five questions, offline"))
     answers += finding_lists(details.findings)
+    answers += _own_text(details)
 
     words = ["diagnose", meta.id]
     if material:
@@ -120,3 +121,13 @@ def _capture_as_markdown(details: page_data.CaptureDetails, material: UserText |
     summary = f"A request to {meta.model or 'an unknown model'}, in the state {meta.state}."
     elements = [*answers, *document.elements]
     return as_markdown(replace(document, summary=summary, elements=elements, appendix=appendix))
+
+
+def _own_text(details: page_data.CaptureDetails) -> list[Element]:
+    """Return which lines of the user's files are in the request, and in which units."""
+    rows = []
+    for file, units in details.own_units_by_file.items():
+        if file:
+            lines = [unit.places[0].line for unit in units]
+            rows.append([f"{file}:{min(lines)}–{max(lines)}", f"{units[0].id} to {units[-1].id}"])
+    return [Listing("Your own text", rows)] if rows else []

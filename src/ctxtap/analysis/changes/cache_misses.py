@@ -90,6 +90,8 @@ def find_miss(compared: ComparedPrefix) -> Miss | None:
     cached = usage_of(compared.after.meta).cached
     if cached is None or before.meta.state != "complete":
         return None
+    if compared.after.meta.unrecorded:  # What its log leaves out may have broken the prefix.
+        return None
     minimum = smallest_prefix(model_of(compared.after.meta))
     shared = compared.reported_size(compared.new[: compared.length])
     if shared < minimum or (cached >= shared * MISSED_BELOW and shared - cached < minimum):

@@ -66,7 +66,9 @@ def why_prefix_broke(pairs: list[Pair], old: Block, new: Block) -> CacheCause:
     tool_fates = {pair.fate for pair in pairs if pair.block.kind == "tools"}
     if is_tool and tool_fates <= {"same", "moved"}:
         return CacheCause("reordered-tools", "The same tools came in another order.")
-    if first.fate == "changed" and first.old:
+    # A known client writes its notes on the project afresh when it compacts.
+    is_rewritten_note = first.block.role == "user" and bool(first.block.owned)
+    if first.fate == "changed" and first.old and not (is_rewritten_note and added_summary(pairs)):
         return _why_edited(first.old, first.block)
     if is_tool:
         return CacheCause("tools-changed", f"The tool {first.block.name} was {first.fate}.")

@@ -10,7 +10,8 @@ from ctxtap.analysis.changes.alignment import BlockFate, Pair, align
 from ctxtap.analysis.changes.cached_prefix import compare_prefixes
 from ctxtap.analysis.changes.sequence_diff import opcodes
 from ctxtap.context.masks import masks_in
-from ctxtap.context.model import Span
+from ctxtap.context.model import Passage, Span, character_at
+from ctxtap.context.ownership import Origin, Owner
 from ctxtap.context.unseen_reasons import UnseenReason
 from ctxtap.store.capture import Capture
 from ctxtap.text import head
@@ -81,6 +82,9 @@ class BlockChange:
     words: list[Words]
     unseen: UnseenReason | None = None
     """Why the model does not see the block, if that is so."""
+    origin: Origin | None = None
+    owner: Owner | None = None
+    """This and `origin` are those of the first words that changed, or else of the whole block."""
 
 
 @dataclass(frozen=True)
@@ -133,6 +137,9 @@ def change_of(pair: Pair) -> BlockChange:
     old_tokens = pair.old.tokens if pair.old else 0
     new_tokens = pair.new.tokens if pair.new else 0
     words = changed_words(pair.old.text, pair.new.text) if pair.old and pair.new else []
+    passage = Passage(pair.block, 0, len(pair.block.text))
+    if words:
+        passage = character_at(pair.block, words[0].at)
     return BlockChange(
         change=pair.fate,
         block=pair.block.id,
@@ -143,6 +150,8 @@ def change_of(pair: Pair) -> BlockChange:
         head=head(pair.block.text),
         words=words,
         unseen=pair.block.unseen,
+        origin=passage.origin,
+        owner=passage.owner,
     )
 
 

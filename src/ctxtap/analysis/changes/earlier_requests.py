@@ -16,7 +16,7 @@ from ctxtap.analysis.changes.cached_prefix import (
     static_rows,
 )
 from ctxtap.analysis.changes.ids_and_times import without_ids, without_times
-from ctxtap.analysis.changes.lost_blocks import are_related, only_appends
+from ctxtap.analysis.changes.lost_blocks import are_recorded_alike, are_related, only_appends
 from ctxtap.store.capture import Capture
 from ctxtap.store.conversations import Threads
 from ctxtap.store.meta import BlockRow, Meta
@@ -47,7 +47,7 @@ class EarlierRequests:
     def add(self, capture: Capture, opener: Opener) -> None:
         self._threads.add(capture.meta, opener)
         key = _prompt_key(capture.meta)
-        if key is None:
+        if key is None or capture.meta.is_side_call:
             return
         if key not in self._latest_by_prompt:
             self._new_prompts.appendleft((_prompt_text(capture), opener))
@@ -56,11 +56,13 @@ class EarlierRequests:
             self._latest_by_prompt.popitem(last=False)
 
     def comparison_for(self, capture: Capture) -> ComparedPrefix | None:
-        if before := self._turn_before(capture):
-            return compare_prefixes(before, capture)
-        if before := self._with_like_prompt(capture):
-            return compare_prefixes(before, capture, static_only=True)
-        return None
+        if capture.meta.is_side_call:
+            return None
+        turn_before = self._turn_before(capture)
+        before = turn_before or self._with_like_prompt(capture)
+        if before is None or not are_recorded_alike(before.meta, capture.meta):
+            return None
+        return compare_prefixes(before, capture, static_only=turn_before is None)
 
     def _turn_before(self, capture: Capture) -> Capture | None:
         opener = self._threads.before(capture.meta)
@@ -78,6 +80,8 @@ class EarlierRequests:
             return None
         if key in self._latest_by_prompt:
             return self._latest_by_prompt[key]()
+        if capture.meta.client:  # Its agents have prompts that are alike, and differ on purpose.
+            return None
         own = _prompt_text(capture)
         for text, opener in self._new_prompts:
             ratio = len(text) / max(len(own), 1)

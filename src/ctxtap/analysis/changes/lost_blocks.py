@@ -34,6 +34,11 @@ def only_appends(before: Meta, after: Meta) -> bool:
     return not prefix.is_broken
 
 
+def are_recorded_alike(before: Meta, after: Meta) -> bool:
+    """Return whether a difference between two captures is one between the requests as sent."""
+    return set(before.unrecorded) == set(after.unrecorded)
+
+
 def are_related(before: Capture, after: Capture) -> bool:
     """Return whether two parsed requests have any block in common.
 
@@ -66,6 +71,10 @@ def with_losses(store: Store, capture: Capture) -> Capture:
 
 def losses(before: Capture, after: Capture) -> list[Notice]:
     """Return warnings of the blocks that were dropped, cut or emptied, and of a broken prefix."""
+    if before.meta.is_side_call or after.meta.is_side_call:
+        return []
+    if not are_recorded_alike(before.meta, after.meta):
+        return []
     if only_appends(before.meta, after.meta) or not are_related(before, after):
         return []
     compared = compare_prefixes(before, after)
@@ -111,8 +120,8 @@ def _shrunk(pairs: list[Pair]) -> list[Notice]:
 
 def _shrinking(old: Block, new: Block) -> Notice | None:
     """Return a warning if a block was emptied or cut, and None if it was only edited."""
-    before = old.text[slice(*old.content)].strip()
-    after = new.text[slice(*new.content)].strip()
+    before = _lasting_text(old)
+    after = _lasting_text(new)
     if len(after) >= len(before) or is_empty(before):
         return None
     since = f"since the last turn, from {old.tokens:,} tokens to {new.tokens:,}"
@@ -121,6 +130,14 @@ def _shrinking(old: Block, new: Block) -> Notice | None:
     if _was_cut(before, after):
         return Notice("block-truncated", f"{label(new)} was cut {since}.")
     return None
+
+
+def _lasting_text(block: Block) -> str:
+    """Return a block's content, without the notes that a client adds to a turn only for a time."""
+    if block.owned and block.kind not in ("system", "tools"):
+        passages = block.owned_passages
+        return "".join(passage.text for passage in passages if passage.owner != "client").strip()
+    return block.text[slice(*block.content)].strip()
 
 
 def _was_emptied(before: str, after: str) -> bool:

@@ -171,14 +171,15 @@ type _Steps = list[Callable[[], Capture]]
 
 
 def _steps_of(store: Store, ref: str) -> _Steps:
-    """Return the requests of a conversation, without failed calls that were sent again."""
+    """Return the turns of a conversation, without failed calls that were sent again."""
     entries = store.index.conversation(ref)
     if entries:
         capture = store.open(entries[0])
     else:
         capture = store.resolve(ref)
         entries = store.conversation_of(capture)
-    entries = [entry for entry in entries if entry.format != "unknown"]
+    # Side calls run beside the turns, so their order differs from one run to the next.
+    entries = [entry for entry in entries if entry.format != "unknown" and not entry.is_side_call]
     if not entries:
         return [lambda: capture]
     retried = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ctxtap.analysis.block_names import block_name
+from ctxtap.analysis.block_names import describe
 from ctxtap.analysis.conflicts.find import clashes, quoted
 from ctxtap.analysis.detectors.base import DetectorInput, Finding
 from ctxtap.context.model import Passage
@@ -20,6 +20,5 @@ def detect(given: DetectorInput) -> Iterator[Finding]:
 
 
 def _says(passage: Passage) -> str:
-    block = passage.block
     quote = clip(quoted(passage), 120).rstrip(".")
-    return f"{block_name(block.id, block.kind, block.name)} says “{quote}”"
+    return f"{describe(passage)} says “{quote}”"

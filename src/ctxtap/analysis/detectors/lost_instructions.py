@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ctxtap.analysis.block_names import label
 from ctxtap.analysis.changes.alignment import align
 from ctxtap.analysis.detectors.base import NOTABLE_TOKENS, DetectorInput, Finding
+from ctxtap.context.unrecorded import holding_prose
 
 
 def detect(given: DetectorInput) -> Iterator[Finding]:
@@ -12,8 +13,8 @@ def detect(given: DetectorInput) -> Iterator[Finding]:
     if first is None or not first.is_parsed:
         return
     context = given.capture.context
-    if context.hidden:
-        return  # The server may still hold them.
+    if context.hidden or holding_prose(context.unrecorded):
+        return  # The server may still hold them, or the log may have left them out.
     for pair in align(first.context.of_kind("system"), context.of_kind("system")):
         if pair.fate == "dropped" and pair.block.tokens >= NOTABLE_TOKENS:
             yield Finding(

@@ -3,11 +3,13 @@
 Texts are compared word by word (see `words`). If the material is not there whole, the explanations
 are tried in this order:
 
-1. We cannot tell: its own file may have been misread, it overlaps a mask, or the server holds more.
+1. We cannot tell: its own file may have been misread, it overlaps a mask, the server holds more, or
+   the log that the request is from leaves out a part that may hold it.
 2. It is only in text that the model does not see, or in a field that it may not.
 3. A truncated copy is there.
 4. An earlier request had it.
-5. We cannot tell, because the request holds or brings in a file that we cannot read.
+5. We cannot tell, because the request holds or brings in a file that we cannot read, or its log
+   leaves out the tools.
 6. An altered copy is there.
 7. A block that should have held it is empty.
 8. It was never sent.
@@ -28,7 +30,9 @@ from ctxtap.analysis.presence.occurrences import occurrences
 from ctxtap.analysis.presence.truncated import TruncatedCopy, truncated_copy
 from ctxtap.analysis.presence.word_index import Place, WordIndex
 from ctxtap.analysis.presence.words import spellings
+from ctxtap.context import unrecorded
 from ctxtap.context.model import Context, Passage
+from ctxtap.context.unrecorded import UnrecordedPart
 from ctxtap.context.unseen_reasons import WORDINGS
 from ctxtap.text import clip
 from ctxtap.userfiles import UserText
@@ -52,6 +56,7 @@ _MOST_LISTED = 5
 # such content may also stand inside a tool's result.
 _FILE_PLACEHOLDER = re.compile(r"(?m)^\[file |characters of encoded data\)$")
 _IMAGE_PLACEHOLDER = "[image "
+_NOT_AS_WRITTEN = "It was not sent as written. "
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,8 @@ def presence(
         where = "what the model saw of the request" if sent else "the request"
         more = f"the server holds more of the context ({context.hidden})"
         return Presence("unknown", f"It is not in {where}, but {more}.")
+    if gaps := unrecorded.holding_prose(context.unrecorded):
+        return _in_unrecorded_part(gaps)
     if sent:
         return sent
     fields = replace(context, blocks=tuple(context.body_texts()))
@@ -110,6 +117,8 @@ def presence(
     if loss:
         return Presence("evicted", f"{loss} {remains.evidence}" if remains else loss)
     unreadable = _on_server(context) or _in_unreadable_file(context)
+    if gaps := unrecorded.holding_text(context.unrecorded):
+        return unreadable or _in_unrecorded_part(gaps, nearest=remains)
     return unreadable or remains or _arrived_empty(context) or _absent(context)
 
 
@@ -168,7 +177,7 @@ def what_remains(index: WordIndex, material: str, masks: Sequence[str]) -> Prese
     if hidden.overlaps_mask(altered, masks):
         evidence = f"The nearest passage, in {where}, is partly masked: “{nearest}”."
         return Presence("unknown", evidence, [altered], hidden.MASK_ADVICE)
-    evidence = f"It was not sent as written. The nearest passage, in {where}, is “{nearest}”."
+    evidence = f"{_NOT_AS_WRITTEN}The nearest passage, in {where}, is “{nearest}”."
     return Presence("altered", evidence, [altered])
 
 
@@ -218,6 +227,15 @@ def _how_it_was_lost(
             )
         lost_at = capture_id
     return None
+
+
+def _in_unrecorded_part(
+    parts: Sequence[UnrecordedPart], nearest: Presence | None = None
+) -> Presence:
+    evidence = f"It is not whole in the log, which does not record {unrecorded.in_words(parts)}."
+    if nearest:
+        evidence += f" {nearest.evidence.removeprefix(_NOT_AS_WRITTEN)}"
+    return Presence("unknown", evidence, advice="Record the agent with `ctxtap run` to see it all.")
 
 
 def _on_server(context: Context) -> Presence | None:

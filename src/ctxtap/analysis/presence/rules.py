@@ -36,8 +36,10 @@ _COPY_STATUSES: dict[PresenceStatus, CopyStatus] = {
     "truncated": "cut",
     "altered": "altered",
 }
-_FRONT_MATTER_OR_COMMENT = re.compile(
-    r"\A---\n(?:[\w-]+:.*\n|(?: |- ).*\n)+?---\n|(?s:<!--.{0,5000}?-->)"
+_NO_RULE = re.compile(
+    r"\A---\n(?:[\w-]+:.*\n|(?: |- ).*\n)+?---\n"  # front matter
+    r"|(?s:<!--.{0,5000}?-->)"
+    r"|(?m:^@\S+\.\w+[ \t]*$)"  # a line that imports another file
 )
 
 
@@ -51,13 +53,21 @@ class Rule:
 
 
 def rules_of(file: str, content: str | UserText) -> list[Rule]:
+    """Return the rules in the text of a file, or refuse one that has none."""
+    rules = any_rules_of(file, content)
+    if not rules:
+        raise InputError(f"{file} holds no rules. Name a file of instructions, such as AGENTS.md.")
+    return rules
+
+
+def any_rules_of(file: str, content: str | UserText) -> list[Rule]:
     """Return the rules in the text of a file.
 
-    Headings, tags, comments and front matter are no rules, and agents often strip the last two.
+    Headings and tags are no rules. Nor are comments, front matter and imports, which agents strip.
     """
     content = as_user_text(content)
     # Their line breaks stay, so that the rules keep their line numbers.
-    text = _FRONT_MATTER_OR_COMMENT.sub(lambda match: "\n" * match[0].count("\n"), content.text)
+    text = _NO_RULE.sub(lambda match: "\n" * match[0].count("\n"), content.text)
     parts = segments(text)
     ends = [*(part.start for part in parts[1:]), len(text)]
     rules = []
@@ -72,8 +82,6 @@ def rules_of(file: str, content: str | UserText) -> list[Rule]:
             # ASCII reads the same in every legacy encoding.
             legacy_file = None if rule_text.isascii() else content.legacy_file
             rules.append(Rule(file, line, rule_text, legacy_file))
-    if not rules:
-        raise InputError(f"{file} holds no rules. Name a file of instructions, such as AGENTS.md.")
     return rules
 
 

@@ -9,6 +9,7 @@ from ctxtap.analysis.presence.find import not_unicode_evidence
 from ctxtap.analysis.presence.hidden import WITHHELD_EVIDENCE, is_withheld
 from ctxtap.analysis.presence.rules import CopyStatus, Rule, RuleCopies, RuleCopy, RuleFinder
 from ctxtap.context.model import Block, Context
+from ctxtap.context.unrecorded import UnrecordedPart, holding_prose, in_words
 from ctxtap.store.capture import Capture
 from ctxtap.store.conversations import is_summary
 from ctxtap.store.index.entries import Entry
@@ -78,14 +79,19 @@ class TracedConversation:
     spawned_by: str | None
     """For a sub-agent, the conversation that started it."""
     question: str
+    client: str | None = None
+    never_got_rules: bool = False
+    """None of its requests had any of the rules, or any trace of one."""
 
 
 def follow(
     store: Store, entries: Iterable[Entry], rules: Sequence[Rule]
 ) -> tuple[list[TracedConversation], list[TracedRule]]:
-    """Return the conversations of some captures, and each rule with its fates in that order."""
+    """Return the conversations of some turns, and each rule with its fates in that order."""
     by_conversation: dict[str, list[Entry]] = {}
     for entry in entries:
+        if entry.is_side_call:
+            continue
         if entry.format != UNKNOWN or is_withheld(store.open(entry)):
             by_conversation.setdefault(entry.conversation, []).append(entry)
 
@@ -94,16 +100,24 @@ def follow(
     traced = [TracedRule(rule.file, rule.line, rule.text, []) for rule in rules]
     for name, own_entries in by_conversation.items():
         first = own_entries[0]
-        conversations.append(
-            TracedConversation(name, len(own_entries), first.spawned_by, first.question)
-        )
         captures = (joined(store, store.open(entry)) for entry in own_entries)
-        for traced_rule, fate in zip(traced, _fates(name, captures, finder), strict=True):
+        fates = _fates(name, captures, finder)
+        for traced_rule, fate in zip(traced, fates, strict=True):
             traced_rule.conversations.append(fate)
+        conversation = TracedConversation(
+            id=name,
+            requests=len(own_entries),
+            spawned_by=first.spawned_by,
+            question=first.question,
+            client=first.client,
+            never_got_rules=all(fate.missing == fate.requests for fate in fates),
+        )
+        conversations.append(conversation)
 
     for number, rule in enumerate(rules):
         if rule.legacy_file and not any(fate.whole for fate in traced[number].conversations):
             traced[number] = _as_maybe_misread(traced[number], rule.legacy_file)
+            conversations = [replace(one, never_got_rules=False) for one in conversations]
     return conversations, traced
 
 
@@ -126,6 +140,8 @@ class _TracedTurn:
     blocks: Sequence[Block]
     copies: RuleCopies
     has_hidden_history: bool
+    unrecorded: Sequence[UnrecordedPart]
+    """The parts that its log leaves out, and that could hold a rules file."""
     server_text: str | None
     new_blocks: list[Block]
     """Those that the request before it did not have."""
@@ -135,7 +151,7 @@ class _TracedTurn:
         copy = self.copies.get(rule)
         if copy and copy.status == "whole":
             return "whole"
-        if self.has_hidden_history:
+        if self.has_hidden_history or self.unrecorded:
             return "unknown"
         return copy.status if copy else "missing"
 
@@ -153,6 +169,8 @@ def _fates(conversation: str, captures: Iterable[Capture], finder: RuleFinder) -
             if turn.server_text and status in ("missing", "altered") and not fate.whole:
                 status = "unknown"
                 copy = RuleCopy(status, f"The server may have added it ({turn.server_text}).", "")
+            if turn.unrecorded and status == "unknown":
+                copy = RuleCopy(status, f"The log does not record {in_words(turn.unrecorded)}.", "")
             _record(fate, status, copy, turn.number)
             is_lacking = status not in ("whole", "unknown")
             if is_lacking and previous and previous.status_of(rule) == "whole":
@@ -177,6 +195,7 @@ def _next_turn(capture: Capture, previous: _TracedTurn | None, finder: RuleFinde
         blocks=context.blocks,
         copies=copies,
         has_hidden_history=bool(context.hidden),
+        unrecorded=holding_prose(context.unrecorded),
         server_text=context.server_text,
         new_blocks=new_blocks,
         new_summary=next(filter(is_summary, new_blocks), None),

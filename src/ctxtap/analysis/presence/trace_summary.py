@@ -1,7 +1,7 @@
 """The result of `ctxtap trace`, in sentences. Neighbouring rules with one fate share a sentence."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 
 from ctxtap.analysis.presence.rules import Rule
@@ -35,6 +35,8 @@ class Trace(Result):
     findings: list[TraceFinding]
     conversations: list[TracedConversation]
     rules: list[TracedRule]
+    not_loaded: list[str] = field(default_factory=list)
+    """With no file named, the files that apply only to some paths, and that no request had."""
 
 
 def trace_rules(store: Store, entries: Iterable[Entry], rules: Sequence[Rule]) -> Trace:

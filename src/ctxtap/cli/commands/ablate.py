@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Unpack
 
 import click
 
-from ctxtap.cli.options.common import ref_argument
+from ctxtap.cli.options.common import ref_argument, source_option
 from ctxtap.cli.options.paid_runs import paid_run_options
 from ctxtap.cli.options.search_scope import samples_option, scope_options
 from ctxtap.cli.print_result import exit_if_stopped, print_result
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @ref_argument()
 @samples_option("Samples per arm.  [default: 20; 2 if --deterministic]")
 @scope_options
+@source_option
 @paid_run_options
 def ablate(
     ref: str, dry_run: bool, yes: bool, as_json: bool, **keywords: Unpack["AblateKeywords"]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Unpack
 
 import click
 
-from ctxtap.cli.options.common import ref_argument
+from ctxtap.cli.options.common import ref_argument, source_option
 from ctxtap.cli.options.paid_runs import paid_run_options
 from ctxtap.cli.options.search_scope import scope_options
 from ctxtap.cli.print_result import exit_if_stopped, print_result
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 @click.option(
     "--markdown", is_flag=True, help="Print the report as Markdown. Each run keeps it as report.md."
 )
+@source_option
 @paid_run_options
 def bisect(
     ref: str,

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Unpack
 
 import click
 
-from ctxtap.cli.options.common import ref_argument
+from ctxtap.cli.options.common import ref_argument, source_option
 from ctxtap.cli.options.paid_runs import paid_run_options
 from ctxtap.cli.options.search_scope import samples_option
 from ctxtap.cli.print_result import exit_if_stopped, print_result
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     help="What tells the model to use the material; kept when isolating.",
 )
 @samples_option("The most samples per arm.  [default: 40; 2 if --deterministic]")
+@source_option
 @paid_run_options
 def diagnose(
     ref: str,

@@ -1,9 +1,11 @@
 """`ctxtap diff`: show what changed between two requests."""
 
-from pathlib import Path
+from typing import Unpack
 
 import click
 
+from ctxtap.api.arguments import dumps_folder
+from ctxtap.api.keywords import SourceKeywords
 from ctxtap.cli.options.common import (
     answer,
     dumps_option,
@@ -11,6 +13,7 @@ from ctxtap.cli.options.common import (
     many,
     open_store,
     ref_argument,
+    source_option,
 )
 from ctxtap.store.locks import again_if_pruned
 
@@ -24,11 +27,17 @@ from ctxtap.store.locks import again_if_pruned
     help="Compare the two conversations, and show where they first diverge.",
 )
 @many("--ignore", "REGEX", "With --trajectory, text that differs between runs and means nothing.")
+@source_option
 @dumps_option
 @json_option
 @again_if_pruned
 def diff(
-    first: str, second: str, trajectory: bool, ignore: tuple[str, ...], dumps: Path, as_json: bool
+    first: str,
+    second: str,
+    trajectory: bool,
+    ignore: tuple[str, ...],
+    as_json: bool,
+    **keywords: Unpack[SourceKeywords],
 ) -> None:
     """Show what changed between two requests.
 
@@ -38,15 +47,17 @@ def diff(
     """
     from ctxtap.analysis.changes.diff import diff_captures
     from ctxtap.analysis.changes.trajectory import compare_conversations
-    from ctxtap.store.server_history import resolve_joined
+    from ctxtap.api.resolving import resolve_in_project
     from ctxtap.views.text.diff import diff_lines, trajectory_lines
 
-    store = open_store(dumps)
+    store = open_store(dumps_folder(keywords["dumps"]))
     if trajectory:
         trajectories = compare_conversations(store, first, second, ignore)
         answer(trajectories, trajectory_lines, as_json)
         return
     if ignore:
         raise click.UsageError("--ignore goes with --trajectory.")
-    changes = diff_captures(resolve_joined(store, first), resolve_joined(store, second))
+    before = resolve_in_project(store, first, keywords)
+    after = resolve_in_project(store, second, keywords)
+    changes = diff_captures(before, after)
     answer(changes, diff_lines, as_json)

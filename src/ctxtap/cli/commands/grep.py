@@ -14,6 +14,7 @@ from ctxtap.cli.options.common import (
     open_store,
     say,
     say_json,
+    source_option,
 )
 from ctxtap.cli.options.filters_and_checks import selection_options
 from ctxtap.store.locks import again_if_pruned
@@ -31,6 +32,7 @@ from ctxtap.store.locks import again_if_pruned
     help="Where to look.  [default: request]",
 )
 @selection_options
+@source_option
 @dumps_option
 @json_option
 @again_if_pruned
@@ -39,20 +41,23 @@ def grep(
     ignore_case: bool,
     regex: bool,
     where: Literal["request", "reply"],
+    source: tuple[Path, ...],
     dumps: Path,
     as_json: bool,
     **filters: Unpack[FilterKeywords],
 ) -> None:
     """Find the blocks that hold a text. Exits with 1 if none does."""
     from ctxtap.analysis.grep import TextQuery, has_masks, search
+    from ctxtap.api.resolving import project_of
     from ctxtap.api.selecting import select_entries
     from ctxtap.views.text.captures import hit_table
 
     query = TextQuery.of(text, regex, ignore_case)
+    project = project_of({"source": source, "dumps": dumps})
     store = open_store(dumps)
     entries = select_entries(store, selection_of(filters), note)
     in_replies = where == "reply"
-    hits = search(store, entries, query, in_replies)
+    hits = search(store, entries, query, in_replies, project)
     if as_json:
         say_json(hits)
     elif hits:

@@ -21,7 +21,7 @@ from ctxtap.store.locks import again_if_pruned
 if TYPE_CHECKING:
     from ctxtap.api.captures import CapturesKeywords
     from ctxtap.checks.checks import Checks
-    from ctxtap.store.index.entries import Selection
+    from ctxtap.store.index.entries import ListedLine, Selection
     from ctxtap.store.store import Store
 
 # A few screenfuls. More would scroll out of most terminals' history.
@@ -88,7 +88,7 @@ def _print_judged(
     _print_table(lines, [outcome_by_id[line[0]] for line in lines] if checks else [])
 
 
-def _print_table(lines: Sequence[tuple[str, ...]], outcomes: Sequence[str]) -> None:
+def _print_table(lines: Sequence["ListedLine"], outcomes: Sequence[str]) -> None:
     from ctxtap.views.text.captures import listing
 
     if lines:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Unpack
 import click
 
 from ctxtap import run_defaults
-from ctxtap.cli.options.common import many, ref_argument
+from ctxtap.cli.options.common import many, ref_argument, source_option
 from ctxtap.cli.options.paid_runs import paid_run_options
 from ctxtap.cli.print_result import exit_if_stopped, print_result
 from ctxtap.cli.terminal import Terminal
@@ -45,6 +45,7 @@ if TYPE_CHECKING:
 @click.option(
     "--no-baseline", is_flag=True, help="With edits, do not also sample the unedited request."
 )
+@source_option
 @paid_run_options
 def replay(
     refs: tuple[str, ...],

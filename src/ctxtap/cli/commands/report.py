@@ -11,6 +11,7 @@ from ctxtap.cli.options.common import (
     open_masked_store,
     ref_argument,
     say_json,
+    source_option,
     write_out,
 )
 from ctxtap.store.locks import again_if_pruned
@@ -27,11 +28,18 @@ from ctxtap.store.locks import again_if_pruned
     "--material", metavar="TEXT", help="Mark this instruction or fact and its rivals, or @FILE."
 )
 @click.option("--markdown", is_flag=True, help="Markdown, whatever the file is called.")
+@source_option
 @dumps_option
 @json_option
 @again_if_pruned
 def report(
-    ref: str, out: Path | None, material: str | None, markdown: bool, dumps: Path, as_json: bool
+    ref: str,
+    out: Path | None,
+    material: str | None,
+    markdown: bool,
+    source: tuple[Path, ...],
+    dumps: Path,
+    as_json: bool,
 ) -> None:
     """Write a capture or an experiment as one file.
 
@@ -42,8 +50,8 @@ def report(
       ctxtap report last --material "Escalate any refund" --out bug.html
       ctxtap report last-run
     """
+    from ctxtap.api.resolving import resolve_in_project
     from ctxtap.store.runs import run_unless_capture
-    from ctxtap.store.server_history import resolve_joined
     from ctxtap.userfiles import text_or_file
     from ctxtap.views import reports
 
@@ -56,7 +64,8 @@ def report(
         content = reports.run_report(run_folder, markdown)
     else:
         marked = text_or_file(material) if material else None
-        content = reports.capture_report(store, resolve_joined(store, ref), marked, markdown)
+        capture = resolve_in_project(store, ref, {"source": source, "dumps": dumps})
+        content = reports.capture_report(store, capture, marked, markdown)
     write_out(out, [content])
     if as_json:
         say_json({"out": str(out), "format": "markdown" if markdown else "html"})

@@ -2,19 +2,27 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from ctxtap.cli.options.common import (
     dumps_option,
     json_option,
+    many,
+    note,
     open_store,
     ref_argument,
     say,
     say_json,
+    source_option,
     window_option,
 )
 from ctxtap.store.locks import again_if_pruned
+
+if TYPE_CHECKING:
+    from ctxtap.analysis.unit_rows import UnitRow
+    from ctxtap.store.meta import Meta
 
 
 @click.command()
@@ -24,19 +32,41 @@ from ctxtap.store.locks import again_if_pruned
 @click.option(
     "--units", is_flag=True, help="The instructions that an experiment can remove, with their ids."
 )
+@many("--owner", "OWNER", "Only the units of you, client, user or data.")
+@many("--kind", "KIND", "Only the units in blocks of this kind, such as system or tools.")
+@click.option("--grep", metavar="TEXT", help="Only the units with this in their text or origin.")
+@source_option
 @window_option
 @dumps_option
 @json_option
 @again_if_pruned
 def show(
-    ref: str, text: bool, raw: bool, units: bool, window: int | None, dumps: Path, as_json: bool
+    ref: str,
+    text: bool,
+    raw: bool,
+    units: bool,
+    owner: tuple[str, ...],
+    kind: tuple[str, ...],
+    grep: str | None,
+    source: tuple[Path, ...],
+    window: int | None,
+    dumps: Path,
+    as_json: bool,
 ) -> None:
-    """Show a capture's blocks, token counts and reply."""
-    from ctxtap.api.load import capture_to_show, show_json
+    """Show a capture's blocks, token counts and reply.
+
+    With --units, your own text comes first, by file and line. Any filter implies --units.
+
+    \b
+      ctxtap show last --owner you
+    """
+    from ctxtap.analysis.unit_rows import UnitFilter
+    from ctxtap.api.load import capture_to_show, show_json, units_to_show
     from ctxtap.views.documents.capture import capture_document
-    from ctxtap.views.text.captures import unit_table
     from ctxtap.views.text.document import as_text
 
+    wanted = UnitFilter(owner, kind, grep)
+    units = units or bool(wanted)
     if sum([text, raw, units]) > 1:
         raise click.UsageError("Choose one of --text, --raw and --units.")
     store = open_store(dumps)
@@ -44,14 +74,33 @@ def show(
         _print_body(store.resolve(ref).body())
         return
     capture = capture_to_show(store, ref, window)
+    rows = units_to_show(capture, wanted, {"source": source, "dumps": dumps}) if units else None
     if as_json:
-        say_json(show_json(capture, text, units))
+        say_json(show_json(capture, text, rows))
     elif text:
         say([capture.text("context.txt").removesuffix("\n")])
-    elif units:
-        say(unit_table(capture))
+    elif rows is not None:
+        _print_units(rows, capture.meta, is_filtered=bool(wanted))
     else:
         say(as_text(capture_document(capture.meta)))
+
+
+def _print_units(rows: list["UnitRow"], meta: "Meta", is_filtered: bool) -> None:
+    """Print units. In a terminal, an agent's own text and its data would bury the user's."""
+    from ctxtap.views.text.captures import unit_table
+
+    shown = rows
+    if meta.client and not is_filtered and sys.stdout.isatty():
+        shown = [row for row in rows if row.owner in ("you", "user")]
+    if shown:
+        say(unit_table(shown, meta.blocks))
+    if len(shown) < len(rows):
+        note(
+            f"{len(rows) - len(shown):,} units of the client's text and of data are left out. "
+            "Use --owner client, --owner data or a pipe."
+        )
+    elif not rows and is_filtered:
+        note("No unit matches those filters.")
 
 
 def _print_body(body: bytes) -> None:

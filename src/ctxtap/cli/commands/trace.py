@@ -1,5 +1,6 @@
 """`ctxtap trace`: follow a rules file through conversations."""
 
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -13,9 +14,7 @@ from ctxtap.store.locks import again_if_pruned
 
 
 @click.command()
-@click.argument(
-    "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)
-)
+@click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path(path_type=Path))
 @selection_options
 @dumps_option
 @json_option
@@ -25,18 +24,26 @@ def trace(
 ) -> None:
     """Follow a rules file through conversations.
 
-    It says where each rule was cut, altered, lost in a summary, or kept from a sub-agent.
+    It says where each rule was cut, altered, lost in a summary, or kept from a sub-agent. With no
+    FILE it follows this project's rules files, and names any session that never got them.
 
     \b
+      ctxtap trace
       ctxtap trace AGENTS.md
     """
     from ctxtap.analysis.presence.rules import rules_of
+    from ctxtap.analysis.presence.trace_project import trace_project
     from ctxtap.analysis.presence.trace_summary import trace_rules
     from ctxtap.api.selecting import select_entries
+    from ctxtap.origins.project import Project
     from ctxtap.userfiles import read_user_text
     from ctxtap.views.text.trace import trace_lines
 
     rules = [rule for path in files for rule in rules_of(str(path), read_user_text(path))]
     store = open_store(dumps)
-    result = trace_rules(store, select_entries(store, selection_of(filters), note), rules)
-    answer(result, trace_lines, as_json)
+    entries = select_entries(store, selection_of(filters), note)
+    if files:
+        result = trace_rules(store, entries, rules)
+    else:
+        result = trace_project(store, entries, Project(Path.cwd(), dumps=dumps))
+    answer(result, partial(trace_lines, names_all_sessions=not files), as_json)

@@ -8,6 +8,7 @@ from ctxtap.cli.options.common import (
     dumps_option,
     note,
     open_store,
+    source_option,
 )
 
 
@@ -21,8 +22,9 @@ from ctxtap.cli.options.common import (
     help="0 picks a free one.",
 )
 @click.option("--open", "launch", is_flag=True, help="Open it in the browser.")
+@source_option
 @dumps_option
-def ui(port: int, launch: bool, dumps: Path) -> None:
+def ui(port: int, launch: bool, source: tuple[Path, ...], dumps: Path) -> None:
     """Browse the store on a local, read-only page."""
     from ctxtap.ui.server import serve
 
@@ -32,4 +34,4 @@ def ui(port: int, launch: bool, dumps: Path) -> None:
             click.launch(url)
 
     (store := open_store(dumps)).index.close()  # any indexing happens here, where it can say so
-    serve(store.root, port, announce)
+    serve(store.root, source, port, announce)

@@ -34,6 +34,13 @@ dumps_option = click.option(
     metavar="DIR",
     help="The store.  [default: $CTXTAP_DUMPS, or ./dumps]",
 )
+source_option = click.option(
+    "--source",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="PATH",
+    help="A file or folder of prompts, in which to find each text's line besides the project.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 window_option = click.option(
     "--window",

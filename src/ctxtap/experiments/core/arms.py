@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from ctxtap.analysis.unit_names import tied_places, unit_name
 from ctxtap.checks.checks import Checks, SampleOutcome
 from ctxtap.context.model import Passage
+from ctxtap.context.ownership import Origin, Owner
 from ctxtap.context.reply import Reply
 from ctxtap.context.units import Unit
 from ctxtap.stats.rates import Count, Interval, drop_interval, interval
@@ -32,6 +34,19 @@ class UnitRef:
     """Its block's kind, such as `system` or `tool_result`."""
     name: str | None
     """The name of its tool or document."""
+    origin: Origin | None = None
+    """Where it stands in the project's files, if one place was found."""
+    owner: Owner | None = None
+    """Whose text it is. None for a difference, and in a run of the first release."""
+    tied_origins: list[Origin] = field(default_factory=list, hash=False)
+    """The places that are as good as each other, where that leaves `origin` None."""
+
+    @property
+    def label(self) -> str:
+        """Its name for people, such as "AGENTS.md:39 (b9.30)"."""
+        if self.owner == "client":
+            return f"{self.id} (the client's)"
+        return unit_name(self.id, [self.origin] if self.origin else self.tied_origins)
 
     @property
     def is_block(self) -> bool:
@@ -44,7 +59,10 @@ class UnitRef:
             return cls(unit.id, unit.text, unit.kind, unit.name)
         block = unit.block
         unit_id = unit.id if isinstance(unit, Unit) else block.id
-        return cls(unit_id, unit.text.strip(), block.kind, block.name)
+        text = unit.text.strip()
+        return cls(
+            unit_id, text, block.kind, block.name, unit.origin, unit.owner, tied_places(unit)
+        )
 
 
 @dataclass(frozen=True)

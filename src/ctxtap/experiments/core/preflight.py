@@ -8,6 +8,7 @@ from ctxtap.checks.base import BrokenCheckError
 from ctxtap.checks.checks import Checks
 from ctxtap.context.masks import MASK_OF_WARNING
 from ctxtap.context.model import Notice
+from ctxtap.context.unrecorded import in_words
 from ctxtap.errors import InputError
 from ctxtap.experiments.core.options import RunOptions
 from ctxtap.masking.masker import Masker
@@ -48,7 +49,14 @@ def refuse_missing_tools(checks: Checks, captures: Sequence[Capture], added_text
     `added_text` is whatever the user's edits put into the requests, which may define a tool.
     """
     for name in checks.values("expect_tool"):
-        if _mentions(added_text, name) or any(_may_call(capture, name) for capture in captures):
+        if _mentions(added_text, name):
+            continue
+        if all("tools" in capture.meta.unrecorded for capture in captures):
+            raise InputError(
+                f"--expect-tool {name!r} cannot be tested, because the log does not record the "
+                "tools, and a replay would offer none. Record the call with `ctxtap run`."
+            )
+        if any(_may_call(capture, name) for capture in captures):
             continue
         raise InputError(
             f"--expect-tool {name!r} can never pass, because the request offers no such tool. "
@@ -95,7 +103,15 @@ def warnings_about_capture(capture: Capture, model: str | None) -> Iterator[Noti
         yield Notice(
             "other-model", f"The results are evidence about {model}, not about {original}."
         )
+    if capture.meta.unrecorded:
+        yield Notice(
+            "unrecorded",
+            "This is not the request that was sent: its log does not record "
+            f"{in_words(capture.meta.unrecorded)}, so a replay goes without.",
+        )
     for warning in capture.meta.warnings:
+        if warning.code == "side-call":
+            yield warning
         if warning.code in _CHANGED_BODY_CODES:
             message = warning.message
             if warning.code in MASK_OF_WARNING:

@@ -243,7 +243,8 @@ def _copies_of_material(context: Context, material: UserText | None) -> list[Pas
 def _data_blocks(context: Context) -> list[Unit]:
     """Return the documents, tool results, media and old turns that have something to remove."""
     blocks = context.of_kind("history", "retrieved", "tool_result", "tool_call", "media")
-    return [block_unit(b) for b in blocks if b.text.strip() and not _is_short_call(b)]
+    units = [block_unit(b) for b in blocks if b.text.strip() and not _is_short_call(b)]
+    return [unit for unit in units if not unit.is_rules]
 
 
 def _is_short_call(block: Block) -> bool:
@@ -252,10 +253,14 @@ def _is_short_call(block: Block) -> bool:
 
 
 def _instructions(context: Context, included: Sequence[Passage]) -> list[Unit]:
-    """Return the rules of the prompt, the tools and the user's turn, and the included units."""
+    """Return the rules of the prompt, the tools, the user's turn and any rules file.
+
+    The included units are added to those.
+    """
     found = []
     for unit in all_units(context):
-        is_rule = unit.part == "instruction" and unit.block.kind in ("system", "tools", "user")
+        is_in_prompt = unit.block.kind in ("system", "tools", "user") or unit.is_rules
+        is_rule = unit.part == "instruction" and is_in_prompt
         if is_rule or (unit.overlaps_any(included) and operations.editable(unit)):
             found.append(unit)
     return found

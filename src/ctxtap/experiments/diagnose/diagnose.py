@@ -20,6 +20,7 @@ from ctxtap.store.store import Store
 from ctxtap.text import clip, plural
 from ctxtap.userfiles import UserText
 
+_LIMITING_CODES = ("side-call", "unrecorded")
 _NO_REPLAY = Notice(
     "no-replay", "Nothing was replayed: replays need material that the model is known to have got."
 )
@@ -78,7 +79,13 @@ def overview(store: Store, capture: Capture) -> OverviewResult:
         questions=list(questions.values()),
         capture=capture.id,
         model=capture.meta.model,
+        warnings=_warnings_about(capture),
     )
+
+
+def _warnings_about(capture: Capture) -> list[Notice]:
+    """Return those of a capture's warnings that limit what any answer about it is worth."""
+    return [notice for notice in capture.meta.warnings if notice.code in _LIMITING_CODES]
 
 
 def _find_instruction(capture: Capture, text: str | None) -> Sequence[Passage]:
@@ -97,7 +104,9 @@ def _find_instruction(capture: Capture, text: str | None) -> Sequence[Passage]:
 def _offline_result(capture: Capture, answers: OfflineAnswers, has_checks: bool) -> DiagnoseResult:
     verdict, certainty = _offline_verdict(answers)
     result = diagnose_result(verdict, certainty, answers)
-    warnings = [_NO_REPLAY] if has_checks else []
+    warnings = _warnings_about(capture)
+    if has_checks:
+        warnings.append(_NO_REPLAY)
     # Unlike Path.is_file, this takes a text that is too long for a path.
     if not answers.place and os.path.isfile(answers.material):  # noqa: PTH113
         message = (

@@ -1,11 +1,13 @@
 """Reading a prompt file: YAML or JSON with named blocks. A mistake is reported with its line."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ctxtap.context.ownership import Origin
 from ctxtap.errors import InputError
 from ctxtap.userfiles import read_text, yaml_nodes
 
@@ -25,6 +27,8 @@ class Prompt:
     """The text of each block by its name, in order."""
     ignored: frozenset[str] = frozenset()
     """The file's keys that mean nothing to us."""
+    origins: dict[str, Origin] = field(default_factory=dict)
+    """Where each block is named."""
 
 
 def joined_prompt(blocks: Mapping[str, str]) -> str:
@@ -63,7 +67,9 @@ def read_prompt(path: Path) -> Prompt:
             )
             raise _error_at(path, node, message)
         blocks[name] = node.value.strip()
-    return Prompt(blocks, frozenset(top.keys() - {"version", "blocks"}))
+    file = Path(os.path.relpath(path)).as_posix()
+    origins = {key.value.strip(): Origin(file, key.start_mark.line + 1) for key, _ in pairs}
+    return Prompt(blocks, frozenset(top.keys() - {"version", "blocks"}), origins)
 
 
 def _name_and_text(path: Path, item: _Node) -> tuple[_Node, _Node]:

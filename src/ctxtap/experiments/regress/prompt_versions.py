@@ -10,6 +10,7 @@ from typing import Protocol
 
 from ctxtap.analysis.changes.sequence_diff import opcodes
 from ctxtap.context.model import SYSTEM_ROLES, Block, Passage
+from ctxtap.context.ownership import Origin
 from ctxtap.editing.undo_changes import differences, undoing
 from ctxtap.errors import InputError
 from ctxtap.experiments.regress.prompt_file import Prompt, joined_prompt
@@ -27,6 +28,8 @@ class PromptBlock:
     change: PromptChange
     text: str
     """Its text in the candidate, or in the baseline if it was removed."""
+    origin: Origin | None = None
+    """Where that version's prompt file has it."""
 
 
 class Versions(Protocol):
@@ -57,8 +60,9 @@ class PromptVersions:
         self._moved = _moved_names(list(self._old), list(self._new))
         self.ignored = sorted(baseline.ignored | candidate.ignored)
         self.system_texts = [joined_prompt(self._old), joined_prompt(self._new)]
+        origins = baseline.origins | candidate.origins
         self.blocks = [
-            PromptBlock(name, self._change(name), text)
+            PromptBlock(name, self._change(name), text, origins.get(name))
             for name, text in (self._old | self._new).items()
         ]
 

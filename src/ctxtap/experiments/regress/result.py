@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ctxtap.context.ownership import Origin, Owner
 from ctxtap.experiments.core.arms import ArmResult
 from ctxtap.experiments.core.results import RunResult
 from ctxtap.stats.regression_search import RegressOutcome
@@ -27,6 +28,9 @@ class BlockResult:
     losses: int
     """The cases in which its revert did clearly worse."""
     text: str
+    origin: Origin | None = None
+    """Where its prompt file has it. This and `owner` are None when captures are compared."""
+    owner: Owner | None = None
 
 
 @dataclass(frozen=True)

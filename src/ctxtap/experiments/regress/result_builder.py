@@ -100,6 +100,8 @@ class ResultBuilder:
             wins=sum(gain > _CLEAR_MOVE for gain in gains),
             losses=sum(gain < -_CLEAR_MOVE for gain in gains),
             text=block.text,
+            origin=block.origin,
+            owner="you" if block.origin else None,
         )
 
     def _verdict(self, index: int) -> BlockVerdict:

@@ -13,6 +13,8 @@ import re
 from collections import OrderedDict
 from itertools import pairwise
 
+from ctxtap.clients.base import Call
+from ctxtap.clients.registry import identify
 from ctxtap.errors import InputError
 from ctxtap.store.intake import Arrival
 from ctxtap.wire.formats import registry
@@ -52,6 +54,11 @@ class KeptShare:
             request = registry.parse(body, arrival.path or "")
         except InputError:
             return self._draw(hashlib.sha256(body).hexdigest())
+
+        headers = {name.lower(): value for name, value in arrival.headers}
+        identity = identify(Call(headers, request.data, request.context))
+        if session := identity.parent_session or identity.session:
+            return self._draw(session)
 
         blocks = request.context.of_kind("history", "user", "tool_call", "tool_result")
         turns = [block.hash for block in blocks] or [""]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
+from ctxtap.clients.identity import Purpose
 from ctxtap.context.model import Kind
 from ctxtap.context.reply import State
 from ctxtap.text import printable
@@ -18,6 +19,10 @@ type CountsColumn = Literal["defined", "named", "called"]
 - `named`: tokens by `tool_call NAME`, `tool_result NAME` and `retrieved NAME`.
 - `called`: the calls in the reply, by the tool's name.
 """
+
+type ListedLine = tuple[str, str, str, str, str, str, str, bool]
+"""A capture's id, day, conversation, model, tokens, question and reply as `ctxtap ls` shows them,
+and whether it is a step of a tool loop."""
 
 # SQLite refuses an integer of over 63 bits, and no store has this many captures.
 MAX_ROWS = 2**62
@@ -45,8 +50,17 @@ class Entry(NamedTuple):
     pack: str | None = None
     """The pack that holds it, relative to the store."""
     turn: int = 1
+    """Its place among the conversation's turns. A side call has that of the turn before, or 0."""
     spawned_by: str | None = None
     """For a sub-agent, the conversation that started it."""
+    client: str | None = None
+    purpose: Purpose = "turn"
+    action: str | None = None
+    """What the reply's tool calls did, such as "Bash: npm test"."""
+
+    @property
+    def is_side_call(self) -> bool:
+        return self.purpose != "turn"
 
     @property
     def day(self) -> str:
@@ -63,11 +77,12 @@ class ConversationExtent(NamedTuple):
 
 
 class TokenTotals(NamedTuple):
-    """Sums over the captures that share a model, a day and a place in their conversations."""
+    """Sums over the captures that share a model, a day, a turn and a purpose."""
 
     model: str | None
     day: str
     turn: int
+    purpose: Purpose
     captures: int
     # Our own counts, one for each of KINDS.
     of_tools: int

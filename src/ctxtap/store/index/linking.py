@@ -18,7 +18,8 @@ from typing import NamedTuple
 _EARLIEST_MOVED_PAST = "SELECT min(clock) FROM captures WHERE arrived >= ?"
 _SEEKERS = "SELECT number FROM captures WHERE arrived >= ? ORDER BY clock"
 _SEEKER = """
-    SELECT id, clock, declared, seeks FROM captures JOIN details USING (number) WHERE number = ?
+    SELECT id, clock, declared, purpose = 'turn', seeks
+    FROM captures JOIN details USING (number) WHERE number = ?
 """
 _LATEST_OFFER = """
     SELECT number FROM links JOIN captures USING (number)
@@ -45,6 +46,11 @@ _SET_PLACE = """
     UPDATE captures SET parent = ?, conversation = ?, turn = ?, spawned_by = ?, arrived = ?
     WHERE number = ?
 """
+# After a compaction, an agent's request may hold nothing that the person typed.
+_INHERIT_QUESTION = """
+    UPDATE captures SET question = (SELECT question FROM captures WHERE number = ?)
+    WHERE number = ? AND question = '' AND client IS NOT NULL
+"""
 
 
 class _Seeker(NamedTuple):
@@ -54,6 +60,7 @@ class _Seeker(NamedTuple):
     id: str
     clock: int
     declared: str | None
+    is_turn: bool
     parent_keys: list[str]
     proof_keys: list[str]
     starter_keys: list[str]
@@ -104,8 +111,8 @@ def _widened(db: sqlite3.Connection, since_ns: int) -> int:
 
 
 def _seeker(db: sqlite3.Connection, number: int) -> _Seeker:
-    capture_id, clock, declared, seeks = db.execute(_SEEKER, (number,)).fetchone()
-    return _Seeker(number, capture_id, clock, declared, *json.loads(seeks))
+    capture_id, clock, declared, is_turn, seeks = db.execute(_SEEKER, (number,)).fetchone()
+    return _Seeker(number, capture_id, clock, declared, bool(is_turn), *json.loads(seeks))
 
 
 def _link_by_clock(db: sqlite3.Connection, seeker: _Seeker) -> _Link:
@@ -135,14 +142,16 @@ def _first_offer(
 
 def _place(db: sqlite3.Connection, seeker: _Seeker, parent: int | None, sibling: int = 0) -> None:
     """Write a capture's place. `sibling` counts those of its parent's children that are older."""
+    added_turns = 1 if seeker.is_turn else 0
     if parent is None:
         _, starter = _first_offer(db, seeker.starter_keys, seeker.clock, conversation=None)
         spawned_by = None if starter is None else db.execute(_PLACE, (starter,)).fetchone()[0]
-        place = (seeker.declared or seeker.id, 1, spawned_by, seeker.clock)
+        place = (seeker.declared or seeker.id, added_turns, spawned_by, seeker.clock)
     else:
         conversation, turn, spawned_by, arrived = db.execute(_PLACE, (parent,)).fetchone()
         after_parent = max(seeker.clock, arrived + 1 + sibling)
-        place = (conversation, turn + 1, spawned_by, after_parent)
+        place = (conversation, turn + added_turns, spawned_by, after_parent)
+        db.execute(_INHERIT_QUESTION, (parent, seeker.number))
     db.execute(_SET_PLACE, (parent, *place, seeker.number))
 
 

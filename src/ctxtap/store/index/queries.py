@@ -15,6 +15,7 @@ from ctxtap.store.index.entries import (
     ConversationExtent,
     CountsColumn,
     Entry,
+    ListedLine,
     Selection,
     TokenTotals,
 )
@@ -28,14 +29,20 @@ _LIST_CELLS = """
     substr(conversation, -8),
     substr(coalesce(model, '?'), 1, 28),
     printf('%,d', tokens),
-    question,
     CASE
-        WHEN state = 'complete' THEN reply
+        WHEN purpose = 'other' THEN '[side call]'
+        WHEN purpose != 'turn' THEN '[' || purpose || ']'
+        WHEN spawned_by IS NOT NULL THEN '[sub-agent] ' || question
+        ELSE question
+    END,
+    CASE
+        WHEN state = 'complete' THEN coalesce('→ ' || action, reply)
         WHEN state = 'pending' AND mode = 'import' THEN '[no reply]'
         ELSE '[' || state || coalesce(' ' || nullif(status, 200), '') || '] ' || reply
-    END
+    END,
+    in_tool_loop
 """
-_SEARCHED_COLUMNS = ("question", "reply", "id", "model", "tag", "conversation")
+_SEARCHED_COLUMNS = ("question", "reply", "action", "id", "model", "tag", "conversation")
 _WITH_AMOUNTS = "captures JOIN amounts USING (number)"
 _OLDEST_FIRST = "ORDER BY arrived, id"
 _LATEST_FIRST = "ORDER BY arrived DESC, id DESC"
@@ -71,6 +78,12 @@ class Index:
     def from_last(self, back: int) -> Entry | None:
         """Return the capture that is `back` places before the latest."""
         return _first(self._select(f"{_LATEST_FIRST} LIMIT 1 OFFSET ?", min(back, MAX_ROWS)))
+
+    def latest_turn(self, conversation: str) -> Entry | None:
+        """Return the latest capture that is no side call: of a conversation, or else of any."""
+        order = f"{_LATEST_FIRST} LIMIT 1"
+        own = self._select(f"WHERE purpose = 'turn' AND conversation = ? {order}", conversation)
+        return _first(own or self._select(f"WHERE purpose = 'turn' {order}"))
 
     def imported(self, import_key: str) -> Entry | None:
         """Return the capture that was imported under this key."""
@@ -119,8 +132,8 @@ class Index:
         [(count,)] = self._db.rows(f"SELECT count(*) FROM captures WHERE {clause}", values)
         return int(count)
 
-    def lines(self, selection: Selection) -> list[tuple[str, ...]]:
-        """Return each one's id, day, conversation, model, tokens, question and reply, as text."""
+    def lines(self, selection: Selection) -> list[ListedLine]:
+        """Return each one's cells in `ctxtap ls`."""
         clause, values = selection.where()
         query = f"SELECT {_LIST_CELLS} FROM captures WHERE {clause} {_OLDEST_FIRST}"
         return self._db.rows(query, values)
@@ -135,17 +148,17 @@ class Index:
         return (text for (text,) in self._db.stream(query, values))
 
     def totals(self, selection: Selection) -> list[TokenTotals]:
-        """Return the sums of tokens for each combination of a model, a day and a turn."""
+        """Return the sums of tokens for each combination of model, day, turn and purpose."""
         clause, values = selection.where()
         # total() gives a float. sum() would give NULL for no values, and can overflow.
         sums = ", ".join(f"total({column})" for column in schema.TOKEN_COLUMNS)
         query = f"""
-            SELECT model, substr(time, 1, 10) AS day, turn, count(*), {sums}
-            FROM {_WITH_AMOUNTS} WHERE {clause} GROUP BY model, day, turn
+            SELECT model, substr(time, 1, 10) AS day, turn, purpose, count(*), {sums}
+            FROM {_WITH_AMOUNTS} WHERE {clause} GROUP BY model, day, turn, purpose
         """
         return [
-            TokenTotals(model, day, *map(int, numbers))
-            for model, day, *numbers in self._db.rows(query, values)
+            TokenTotals(model, day, turn, purpose, *map(int, numbers))
+            for model, day, turn, purpose, *numbers in self._db.rows(query, values)
         ]
 
     def counts_in_column(
@@ -168,20 +181,23 @@ class Index:
 
     def extent(self, conversation: str) -> ConversationExtent:
         """Return the ends and the size of a conversation that was listed."""
-        clause = "WHERE conversation = ?"
-        first = _first(self._select(f"{clause} ORDER BY arrived LIMIT 1", conversation))
-        last = _first(self._select(f"{clause} ORDER BY arrived DESC LIMIT 1", conversation))
-        sizes = f"SELECT count(*), max(tokens) FROM captures {clause}"
+        first = self._end_of(conversation, "arrived")
+        last = self._end_of(conversation, "arrived DESC")
+        sizes = "SELECT count(*), max(tokens) FROM captures WHERE conversation = ?"
         [(requests, most_tokens)] = self._db.rows(sizes, [conversation])
         if first is None or last is None or not requests:
             raise PrunedError(self._root, conversation)
         return ConversationExtent(first, last, requests, most_tokens)
 
     def earlier(self, capture_id: str) -> Iterator[Entry]:
-        """Yield the requests that led up to a capture, latest first."""
+        """Yield the turns that led up to a turn, latest first. A side call continues none."""
+        entry = self.entry(capture_id)
+        if entry is None or entry.is_side_call:
+            return
         parent = self._parent(capture_id)
         while parent is not None:
-            yield parent
+            if not parent.is_side_call:
+                yield parent
             parent = self._parent(parent.id)
 
     # The whole store
@@ -200,6 +216,12 @@ class Index:
         """
         [counts] = self._db.rows(query)
         return str(counts)
+
+    def _end_of(self, conversation: str, order: str) -> Entry | None:
+        """Return a conversation's first turn in some order, or a side call if it has no turn."""
+        limit = f"ORDER BY {order} LIMIT 1"
+        turns = self._select(f"WHERE conversation = ? AND purpose = 'turn' {limit}", conversation)
+        return _first(turns or self._select(f"WHERE conversation = ? {limit}", conversation))
 
     def _parent(self, capture_id: str) -> Entry | None:
         clause = "WHERE number = (SELECT parent FROM captures WHERE id = ? ORDER BY arrived)"

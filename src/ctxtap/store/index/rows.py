@@ -5,6 +5,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Sequence
 
+from ctxtap.clients.actions import action_of
 from ctxtap.context.reply import Usage
 from ctxtap.store import conversations
 from ctxtap.store.capture import Capture
@@ -35,6 +36,7 @@ def insert_capture(
     is_outdated = capture.has_outdated_files()
     entry = _entry(meta, folder, pack)
     fields = [printable(value) if isinstance(value, str) else value for value in entry]
+    fields.append(not meta.is_side_call and conversations.ends_with_tool_result(meta))
     number = _insert(db, "captures", [None, *fields, meta.arrived_ns, meta.arrived_ns, stamp, None])
     if is_outdated:
         _insert(db, "outdated", [number])
@@ -75,7 +77,17 @@ def _entry(meta: Meta, folder: str, pack: str | None) -> Entry:
         reply=_reply_excerpt(meta.reply) if meta.reply else "",
         folder=folder,
         pack=pack,
+        client=meta.client,
+        purpose=meta.purpose,
+        action=_action_excerpt(meta),
     )
+
+
+def _action_excerpt(meta: Meta) -> str | None:
+    if meta.reply is None or meta.reply.error or not meta.reply.tool_calls:
+        return None
+    actions = [action_of(call, meta.client) for call in meta.reply.tool_calls]
+    return clip("; ".join(clip(action, _EXCERPT_LENGTH) for action in actions), _EXCERPT_LENGTH)
 
 
 def _reply_excerpt(reply: ReplyRow) -> str:

@@ -4,7 +4,7 @@ from ctxtap.store.index.entries import KINDS, Entry
 from ctxtap.store.reading import READING
 
 # Raise this when a column is added or changes meaning.
-_LAYOUT = 3
+_LAYOUT = 4
 VERSION = 1000 * READING + _LAYOUT
 """An index of another version is built again."""
 
@@ -34,6 +34,10 @@ CREATE TABLE captures (
     pack TEXT,
     turn INTEGER,
     spawned_by TEXT,
+    client TEXT,
+    purpose TEXT,
+    action TEXT,
+    in_tool_loop INTEGER,  -- Whether it is a turn that ends with a tool's result.
     clock INTEGER,  -- When it arrived by its recorder's clock, in nanoseconds since 1970.
     arrived INTEGER,  -- The same, or just after its parent if that is later. Lists go by this.
     stamp TEXT,  -- The time and size of meta.json, only while the capture may still change.

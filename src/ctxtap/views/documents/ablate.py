@@ -20,7 +20,10 @@ def ablate_document(result: AblateResult) -> Document:
     for arm in result.arms:
         removed = ""
         if len(arm.units) == 1:
-            removed = arm.units[0].name or arm.units[0].text
+            (unit,) = arm.units
+            removed = unit.name or unit.text
+            if unit.origin:
+                removed = f"{unit.origin} {removed}"
         rows.append(rate_of(arm, changes.get(arm.label, ""), removed, usual_reply(arm)))
     elements = [
         *unit_list("It fails less without", result.helps),

@@ -51,7 +51,7 @@ def _causes_and_fixes(result: BisectResult) -> list[Element]:
         return elements
     for number, cause in enumerate(result.causes, start=1):
         elements += unit_list(f"Cause {number}" if len(result.causes) > 1 else "Cause", cause)
-    choices = [" and ".join(unit.id for unit in fix) for fix in result.fixes]
+    choices = [" and ".join(unit.label for unit in fix) for fix in result.fixes]
     return [*elements, Paragraph(f"{cure} {', or '.join(choices)}.", "Fix")]
 
 

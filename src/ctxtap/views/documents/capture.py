@@ -31,6 +31,10 @@ def capture_document(meta: Meta, most_blocks: int | None = None) -> Document:
 
     state = "no reply" if meta.state == "pending" and meta.mode == "import" else meta.state
     headline = f"{meta.id}  {meta.format}  {clip(meta.model or '?')}  {state}"
+    if meta.client:
+        headline += f"  {meta.client}"
+    if meta.is_side_call:
+        headline += f", side call ({meta.purpose})"
     summary = ""
     if meta.url:
         summary = f"{meta.time[:19].replace('T', ' ')}  POST {clip(meta.url, 200)}"
@@ -66,6 +70,10 @@ def _block_table(blocks: Sequence[BlockRow], most: int | None) -> Table:
         ]
         for block in blocks
     ]
+    if any(block.owners for block in blocks):
+        header.insert(2, "owner")
+        for row, block in zip(rows, blocks, strict=True):
+            row.insert(2, "+".join(block.owners) or "data")
     table = Table("", header, rows)
     if most is None or len(rows) <= most:
         return table

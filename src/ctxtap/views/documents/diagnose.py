@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ctxtap.analysis.detectors.base import Finding
 from ctxtap.analysis.five_questions import Question
+from ctxtap.analysis.unit_names import unit_name
 from ctxtap.experiments.diagnose.result import DiagnoseResult, OverviewResult
 from ctxtap.views.document import Document, Element, Listing, Notes, Paragraph, Table
 from ctxtap.views.documents.run_parts import (
@@ -61,6 +62,9 @@ def finding_lists(findings: Sequence[Finding]) -> list[Element]:
 
 
 def _rivals(result: DiagnoseResult) -> list[Element]:
-    rows = [[r.block, r.last, r.supersedes or "", r.text] for r in result.rivals]
+    rows = []
+    for rival in result.rivals:
+        name = unit_name(rival.block, [rival.origin] if rival.origin else rival.tied_origins)
+        rows.append([name, rival.last, rival.supersedes or "", rival.text])
     header = ["block", "read last", "supersedes", "text"]
     return [Table("Rivals", header, rows)] if rows else []

@@ -34,10 +34,11 @@ def regress_document(result: RegressResult) -> Document:
 
 def _block_table(result: RegressResult) -> Table:
     header = ["block", "change", "verdict", ">recovery", ">wins", ">losses", "text"]
-    rows = [
-        [b.name, b.change, b.verdict, _percent(b.recovery), str(b.wins), str(b.losses), b.text]
-        for b in result.blocks
-    ]
+    rows = []
+    for block in result.blocks:
+        counts = [_percent(block.recovery), str(block.wins), str(block.losses)]
+        text = f"{block.origin} {block.text}" if block.origin else block.text
+        rows.append([block.name, block.change, block.verdict, *counts, text])
     return Table("", header, rows)
 
 

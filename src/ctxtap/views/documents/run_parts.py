@@ -23,7 +23,7 @@ def unit_list(title: str, units: Sequence[UnitRef]) -> list[Element]:
     """Return a titled list of units, or nothing if there are none."""
     if not units:
         return []
-    return [Listing(title, [[unit.id, unit.text] for unit in units], abridged=True)]
+    return [Listing(title, [[unit.label, unit.text] for unit in units], abridged=True)]
 
 
 def rate_of(arm: ArmResult, *cells: str) -> Rate:

@@ -10,6 +10,7 @@ from ctxtap.analysis.changes.lost_blocks import only_appends, with_losses
 from ctxtap.analysis.detectors.base import Finding
 from ctxtap.analysis.detectors.findings import run_detectors
 from ctxtap.analysis.five_questions import OfflineAnswers, review
+from ctxtap.context.units import Unit, units_of
 from ctxtap.store.capture import Capture
 from ctxtap.store.index.entries import Entry, Selection
 from ctxtap.store.meta import BlockRow, Meta
@@ -80,6 +81,8 @@ class Turn:
     """How many blocks of the request before are gone."""
     broke_at: str | None
     """The first block that differs from the request before."""
+    compared_with: str | None
+    """The id of that request, which is the turn before. A side call is compared with none."""
 
 
 def turns(store: Store, entries: Sequence[Entry]) -> list[Turn]:
@@ -88,10 +91,11 @@ def turns(store: Store, entries: Sequence[Entry]) -> list[Turn]:
     A body is read only where a prefix breaks, so that a long conversation opens at once.
     """
     found = []
-    before: Capture | None = None
+    last_turn: Capture | None = None
     for entry in entries:
         capture = store.open(entry)
         meta = capture.meta
+        before = None if meta.is_side_call else last_turn
         dropped = 0
         broke_at = None
         if before and meta.blocks and before.meta.model != meta.model:
@@ -101,8 +105,10 @@ def turns(store: Store, entries: Sequence[Entry]) -> list[Turn]:
             changed = first_break(compare_prefixes(before, capture))
             broke_at = changed.id if changed else None
         cached = meta.reply.usage.cached if meta.reply else None
-        found.append(Turn(entry, meta.tokens.by_kind, cached, dropped, broke_at))
-        before = capture
+        before_id = before.id if before else None
+        found.append(Turn(entry, meta.tokens.by_kind, cached, dropped, broke_at, before_id))
+        if not meta.is_side_call:
+            last_turn = capture
     return found
 
 
@@ -139,6 +145,23 @@ class CaptureDetails:
     """How many blocks it starts with that the request before it did."""
     material: OfflineAnswers | None
     """What became of the text that the user asked about, if they did."""
+
+    @property
+    def own_units_by_file(self) -> dict[str, list[Unit]]:
+        """The user's own units by their file. Rules that are in no file here come under ""."""
+        if not self.capture.is_parsed:
+            return {}
+        units = [
+            unit
+            for block in self.capture.context.blocks
+            if block.located or any(span.is_rules for span in block.owned)
+            for unit in units_of(block)
+        ]
+        by_file: dict[str, list[Unit]] = {}
+        for unit in units:
+            if unit.owner == "you" and (unit.places or unit.is_rules):
+                by_file.setdefault(unit.places[0].file if unit.places else "", []).append(unit)
+        return by_file
 
     @property
     def unseen_notes(self) -> list[list[str]]:

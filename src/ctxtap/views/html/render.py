@@ -15,6 +15,7 @@ from urllib.parse import quote, urlencode
 import jinja2
 from markupsafe import Markup
 
+from ctxtap.analysis.unit_names import places_in_words
 from ctxtap.text import clip, plural, printable
 from ctxtap.views.html import charts
 
@@ -52,6 +53,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "clip": clip,
+        "places": places_in_words,
         "plural": plural,
         "n": "{:,}".format,
         "percent": "{:.0%}".format,

@@ -69,6 +69,8 @@ def _heading(change: BlockChange) -> str:
     if change.name:
         names.append(clip(change.name, 40))
     heading = f"{change.change:<8} {' '.join(names) or change.kind}"
+    if change.origin:
+        heading += f", at {change.origin}"
     if change.was not in (None, change.block):
         heading += f", was {change.was}"
     if change.tokens:

@@ -24,6 +24,7 @@ def stats_lines(result: Trends) -> list[str]:
         _kind_table(result),
         _tool_table(result),
         _document_table(result),
+        _slice_table("purpose", result.by_purpose, kinds),
         _slice_table("model", result.by_model[:_MOST_ROWS], kinds),
         _slice_table("day", result.by_day[-_LATEST_DAYS:], kinds),
         _slice_table("turn", _evenly_spaced(result.by_turn), kinds),

@@ -4,50 +4,87 @@ from collections import defaultdict
 
 from ctxtap.analysis.presence.trace import TracedConversation
 from ctxtap.analysis.presence.trace_summary import Trace, TraceFinding
+from ctxtap.clients.registry import CLIENTS
 from ctxtap.text import clip, plural
-from ctxtap.views.text.layout import wrapped
+from ctxtap.views.text.layout import and_more, wrapped
+
+# These keep the head of the answer to a few lines. --json has everything.
+_MOST_FILES = 4
+_MOST_WITHOUT_RULES = 20
 
 
-def trace_lines(result: Trace) -> list[str]:
-    """Return the totals, and the findings of each conversation that got the rules at all."""
+def trace_lines(result: Trace, names_all_sessions: bool = False) -> list[str]:
+    """Return the totals, the sessions that never got the rules, and the findings of the others.
+
+    An app's conversations may have nothing to do with a rules file. So of those that never got
+    one, only a coding agent's are named, unless `names_all_sessions`.
+    """
     findings = defaultdict(list)
     for finding in result.findings:
         findings[finding.conversation].append(finding)
-    reached = _conversations_reached(result)
+    reached = {one.id for one in result.conversations if not one.never_got_rules}
 
     lines = []
     intact = 0
-    unrelated = 0
+    without_rules = []
     for conversation in result.conversations:
-        if conversation.id not in findings:
+        if conversation.id not in reached and conversation.spawned_by not in reached:
+            without_rules.append(conversation)
+        elif conversation.id not in findings:
             intact += 1
-        elif conversation.id in reached or conversation.spawned_by in reached:
+        else:
             lines += ["", _heading(conversation)]
             for finding in findings[conversation.id]:
                 lines += _finding_lines(finding)
-        else:
-            unrelated += 1
 
-    rules = plural(len(result.rules), "rule")
+    named = [one for one in without_rules if one.client or names_all_sessions]
+    return [
+        *wrapped(_headline(result, intact, len(without_rules))),
+        *_not_loaded_lines(result.not_loaded),
+        *_without_rules_lines(named),
+        *lines,
+    ]
+
+
+def _headline(result: Trace, intact: int, without_rules: int) -> str:
+    files = list(dict.fromkeys(rule.file for rule in result.rules))
+    source = f"{files[0]} and {plural(len(files) - 1, 'more file')}"
+    if len(files) <= _MOST_FILES:
+        source = ", ".join(files)
+    rules = f"{plural(len(result.rules), 'rule')} of {source}"
     conversations = plural(len(result.conversations), "conversation")
     headline = f"{rules} through {conversations}. {intact:,} had every rule whole in every request"
-    if unrelated:
-        headline += f", and {unrelated:,} never had any"
-    return [*wrapped(f"{headline}."), *lines]
+    if without_rules:
+        headline += f", and {without_rules:,} never had any"
+    return f"{headline}."
 
 
-def _conversations_reached(result: Trace) -> set[str]:
-    """Return the conversations that had some rule, or a trace of one, or may have."""
-    return {
-        fate.conversation
-        for rule in result.rules
-        for fate in rule.conversations
-        if fate.whole or fate.evidence or fate.unknown
-    }
+def _not_loaded_lines(files: list[str]) -> list[str]:
+    if not files:
+        return []
+    named = ", ".join(files[:_MOST_FILES])
+    if len(files) > _MOST_FILES:
+        named += f" and {len(files) - _MOST_FILES:,} more"
+    return wrapped(f"These apply only to some paths, and were in no request: {named}.")
+
+
+def _without_rules_lines(conversations: list[TracedConversation]) -> list[str]:
+    """Return the latest of the conversations that never had a rule, and what their clients read."""
+    if not conversations:
+        return []
+    lines = ["", "Never got any of the rules:"]
+    lines += [f"  {_heading(one)}" for one in conversations[::-1][:_MOST_WITHOUT_RULES]]
+    lines += and_more(len(conversations), _MOST_WITHOUT_RULES)
+    for name in dict.fromkeys(one.client for one in conversations):
+        if name in CLIENTS:
+            lines += wrapped(CLIENTS[name].how_it_finds_rules, "  ")
+    return lines
 
 
 def _heading(conversation: TracedConversation) -> str:
     name = conversation.id
+    if conversation.client:
+        name += f" ({conversation.client})"
     if conversation.spawned_by:
         name += f", a sub-agent of {conversation.spawned_by}"
     return f"{name}, {plural(conversation.requests, 'request')}: {clip(conversation.question, 50)}"

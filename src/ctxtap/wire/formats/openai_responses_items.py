@@ -106,6 +106,8 @@ def _other_item_block(raw: Any, node: JsonPath, index: int, model: str) -> Block
         return _result_block(item, node, index, call_id or as_text(item.get("id")), model)
     if item_type.endswith("_call_output"):
         return _result_block(item, node, index, call_id, model)
+    if item_type == "agent_message" and as_objects(item.get("content")):
+        return _agent_message_block(item, node, index)
     if item_type == "tool_search_output":
         return _found_tools_block(item, node, index, call_id)
     role, kind, call_id = _part_in_a_call(item, item_type, call_id)
@@ -171,6 +173,17 @@ def _result_block(item: Json, node: JsonPath, index: int, call_id: str | None, m
         text.add_outline(output, (*node, "output"), lambda path: path[-1] in _OUTPUT_TEXT_KEYS)
     hashed = [call_id, item.get("status") if output is None else output]
     return text.draft("tool", "tool_result", node, hashed=hashed, message=index, call_id=call_id)
+
+
+def _agent_message_block(item: Json, node: JsonPath, index: int) -> Block:
+    """Return the draft for a message from another agent, such as a sub-agent's task."""
+    text = BlockText()
+    for number, part in enumerate(item["content"]):
+        key = "text" if "text" in as_object(part) else "encrypted_content"
+        value = as_object(part).get(key, part)
+        text.add_outline(value, (*node, "content", number, key), lambda path: path[-1] == "text")
+    name = item["type"]
+    return text.draft("user", "history", node, hashed=item["content"], name=name, message=index)
 
 
 def _found_tools_block(item: Json, node: JsonPath, index: int, call_id: str | None) -> Block:
