@@ -1,5 +1,6 @@
 """The one reader of files that people write: text, JSON, TOML and YAML, however they were saved."""
 
+import io
 import json
 import math
 import os
@@ -91,6 +92,26 @@ def read_file(path: Path) -> bytes:
     except UnicodeError as error:
         raise InputError(f"Cannot read {path}: {error}. Save it as UTF-8.") from None
     return text.encode(errors="surrogateescape")
+
+
+def read_lines(path: Path) -> Iterator[bytes]:
+    """Yield the lines of a file of any size, decoded as `read_file` does, with Unix line ends.
+
+    A line that is over the limit for a body is cut just past it, for the parser to refuse.
+    """
+    longest = settings.BODY_BYTES.value + 1
+    try:
+        with path.open("rb") as file:
+            encoding = json.detect_encoding(file.peek()[:4])
+            text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
+            while line := text.readline(longest):
+                yield line.encode(errors="surrogateescape")
+                while line and not line.endswith("\n"):
+                    line = text.readline(longest)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except UnicodeError as error:
+        raise InputError(f"Cannot read {path}: {error}. Save it as UTF-8.") from None
 
 
 def yaml_nodes(path: Path) -> Any:

@@ -1,14 +1,18 @@
 """Importing HAR files."""
 
 import base64
+import gzip
 import json
 
+import pytest
 from support import (
     CHAT,
     chat,
     completion,
     stored_bytes,
 )
+
+from ctxtap.importers.readers import read_entries
 
 URL = "https://api.openai.com" + CHAT
 BODY = json.dumps(chat("S", "Où?"))
@@ -55,3 +59,37 @@ def test_har(cli, tmp_path):
     assert cli.json("import", tmp_path / "a.har")[
         "imported"
     ] == [] and b"SECRET" not in stored_bytes(cli.dumps)
+
+
+def read_one(tmp_path, response, **fields):
+    request = {"method": "POST", "url": URL, "postData": {"text": BODY}}
+    entry = {"request": request, "response": response} | fields
+    (path := tmp_path / "a.har").write_text(json.dumps({"log": {"entries": [entry]}}))
+    return next(iter(read_entries(path))).parse()
+
+
+@pytest.mark.parametrize(
+    ("encode", "marks"),
+    [
+        (lambda chunk: base64.b64encode(chunk).decode(), {"encoding": "base64"}),
+        (bytes.hex, {"_isBinary": True}),
+        (bytes.hex, {}),
+    ],
+)
+def test_pollys_array_of_compressed_chunks(tmp_path, encode, marks):
+    packed = gzip.compress(REPLY.encode())
+    content = {"text": json.dumps([encode(packed[:10]), encode(packed[10:])])} | marks
+    ending = read_one(tmp_path, {"status": 200, "content": content}).ending
+    assert (ending.body, ending.headers) == (packed, [("content-encoding", "gzip")])
+
+
+def test_numbers_that_are_written_as_text(tmp_path):
+    response = {"status": "200", "content": {"text": REPLY}}
+    ending = read_one(tmp_path, response, time="900", timings={"wait": "400.5"}).ending
+    assert (ending.status, ending.first_byte_ms, ending.total_ms) == (200, 400.5, 900)
+
+
+@pytest.mark.parametrize("content", [{}, {"text": "abcde", "encoding": "base64"}])
+def test_a_reply_that_cannot_be_had_is_named(tmp_path, content):
+    call = read_one(tmp_path, {"status": 200, "content": content})
+    assert [warning.code for warning in call.warnings] == ["reply-unrecorded"]

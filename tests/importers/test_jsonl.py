@@ -5,6 +5,9 @@ import json
 import pytest
 from support import CHAT, chat, completion
 
+from ctxtap.errors import InputError
+from ctxtap.importers.readers import read_entries
+
 URL = "https://api.openai.com" + CHAT
 BODY = json.dumps(chat("S", "Où?"))
 REPLY = json.dumps(completion("Ici"))
@@ -42,3 +45,26 @@ def test_a_code_assist_body_is_no_pair_of_request_and_response(cli, tmp_path):
     (tmp_path / "body.json").write_text(body)
     cli("import", tmp_path / "body.json")
     assert cli("show", "last", "--raw").stdout == body
+
+
+@pytest.mark.parametrize("cut", [1, 5, 9, 30, len(BODY) - 1])
+def test_a_half_written_last_line_is_no_error(tmp_path, cut):
+    (path := tmp_path / "a.jsonl").write_text(f"{BODY}\n{BODY[:cut]}")
+    assert [entry.parse().body for entry in read_entries(path)] == [BODY.encode()]
+
+
+def test_a_mistake_in_the_last_line_is_named(tmp_path):
+    (path := tmp_path / "a.jsonl").write_text(f'{BODY}\n{{"model" "m"}}')
+    with pytest.raises(InputError, match="Line 2 is not valid JSON"):
+        list(read_entries(path))[1].parse()
+
+
+@pytest.mark.parametrize("opening", ["", 'torn"}\n'])
+def test_the_limit_on_a_body_is_for_each_line(tmp_path, monkeypatch, opening):
+    monkeypatch.setenv("CTXTAP_MAX_BODY_BYTES", str(len(BODY) + 10))
+    too_long = json.dumps(chat("S", "x" * 1000))
+    (path := tmp_path / "a.jsonl").write_text(f"{opening}{BODY}\n{BODY}\n{too_long}\n{BODY}\n")
+    *_, before, refused, after = read_entries(path)
+    assert before.parse().body == after.parse().body == BODY.encode()
+    with pytest.raises(InputError, match="CTXTAP_MAX_BODY_BYTES"):
+        refused.parse()

@@ -1,94 +1,138 @@
-"""Reads logs of JSON records: one on each line, or the items of one array."""
+"""Reads logs of JSON records, whichever tool wrote them.
 
-import base64
+A file in which no record is a call gets one error. In any other, each bad record is named.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
-from ctxtap.importers import vcr
+from ctxtap.errors import InputError
+from ctxtap.importers import (
+    claude_tap,
+    claude_trace,
+    json_records,
+    litellm,
+    other_files,
+    plain_records,
+)
+from ctxtap.importers.json_records import Record, Records
+from ctxtap.importers.otel import reader as otel_reader
+from ctxtap.importers.otel import spans as otel_spans
 from ctxtap.importers.recordings import (
+    ENTRY_ERRORS,
     RecordedCall,
     RecordingEntry,
     RecordingFile,
-    headers_for_body,
-    json_bytes,
-    recorded_ending,
+    bad_entry,
+    is_model_call,
+    ready_entry,
 )
-from ctxtap.wire.json_values import Json, as_list, as_object, as_text, loads, read_object
+from ctxtap.text import plural
+from ctxtap.wire.json_values import Json, as_object
 
 
-def read(file: RecordingFile) -> list[RecordingEntry] | None:
-    """Return the records of a log, or None for any other file."""
-    if file.document is not None:
-        return None
-    items = _read_array(file)
-    if items is not None:
-        return items
-    return _read_lines(file)
+def read_streamed(file: RecordingFile) -> Iterator[RecordingEntry] | None:
+    """Return the entries of JSON lines of any size, or None for any other file."""
+    records = json_records.streamed(file)
+    return _read(file, records, "JSON lines") if records else None
 
 
-def parse_record(data: bytes, what: str) -> RecordedCall:
-    """Return the call in one JSON object, whichever of the usual shapes it has.
-
-    `what` names the record in an error.
-    """
-    record = read_object(data, what)
-    if "request_body" in record:
-        return _parse_flat_record(record)
-    if "model" in record and "contents" in as_object(record.get("request")):
-        return RecordedCall(data)  # Gemini Code Assist wraps its request like this.
-    if isinstance(record.get("request"), dict):
-        return vcr.parse_interaction(record)
-    # A line of a batch file has the request under "body" for OpenAI, and "params" for Anthropic.
-    batched = record.get("body") or record.get("params")
-    if isinstance(batched, dict):
-        return RecordedCall(json_bytes(batched), as_text(record.get("url")) or None, rebuilt=True)
-    return RecordedCall(data)
+def read(file: RecordingFile) -> Iterator[RecordingEntry] | None:
+    """Return the entries of any other file of JSON records, or None if it has none."""
+    records = json_records.loaded(file)
+    return _read(file, records, "JSON") if records else None
 
 
-def _read_array(file: RecordingFile) -> list[RecordingEntry] | None:
-    if not file.starts_with(b"["):
-        return None
-    try:
-        items = as_list(loads(file.data))
-    except ValueError:
-        return None
-    return [
-        RecordingEntry(f"{file.name}, item {number}", partial(_parse_item, item, f"Item {number}"))
-        for number, item in enumerate(items, 1)
-    ]
+def _read(file: RecordingFile, records: Records, form: str) -> Iterator[RecordingEntry]:
+    """Return the entries, once the first record that is of any use has shown what the file is."""
+    sample: Json | None = None
+    first_error: Exception | None = None
+    count = 0
+    for record in records():
+        count += 1
+        try:
+            fields = record.read()
+            sample = sample or fields
+            if otel_spans.is_record(fields):
+                return otel_reader.read(file.name, records)
+            if _is_of_known_tool(fields) or any(map(is_model_call, _calls(record, fields))):
+                return _entries(file.name, records)
+        except ENTRY_ERRORS as error:
+            first_error = first_error or error
+
+    if count == 0 or (count == 1 and _has_own_reason(sample, first_error)):
+        return _entries(file.name, records)
+    if sample is None and isinstance(first_error, InputError):
+        raise InputError(
+            f"{file.name} has no JSON object in it. {first_error} {other_files.EXPECTED}"
+        )
+    raise other_files.kind_of_json(sample or {}, form).error(file.name)
 
 
-def _read_lines(file: RecordingFile) -> list[RecordingEntry] | None:
-    lines = file.data.splitlines()
-    if not any(line.startswith(b"{") and line.rstrip().endswith(b"}") for line in lines):
-        return None
-    return [
-        RecordingEntry(f"{file.name}:{number}", partial(parse_record, line, f"Line {number}"))
-        for number, line in enumerate(lines, 1)
-        if line.strip()
-    ]
+def _has_own_reason(fields: Json | None, error: Exception | None) -> bool:
+    """Return whether a file's only record is better explained by its own error than by its keys."""
+    if fields is None:
+        return True
+    if other_files.kind_of_record(fields):
+        return False
+    wraps_request = any("messages" in as_object(value) for value in fields.values())
+    return bool(error) or wraps_request or "request" in fields or "request_body" in fields
 
 
-def _parse_item(item: Any, what: str) -> RecordedCall:
-    return replace(parse_record(json_bytes(item), what), rebuilt=True)
+def _is_of_known_tool(fields: Json) -> bool:
+    if claude_tap.is_bundle(fields) or litellm.is_record(fields):
+        return True
+    is_tap = claude_tap.is_record(fields) and "turn" in fields
+    return is_tap or (claude_trace.is_record(fields) and "logged_at" in fields)
 
 
-def _parse_flat_record(record: Json) -> RecordedCall:
-    """Return the call in a record that has `request_body`, `response_body` and the like."""
-    body, rebuilt = vcr.body_bytes(record["request_body"])
-    response_body = base64.b64decode(as_text(record.get("response_body_b64")))
-    if not response_body:
-        response_body, _ = vcr.body_bytes(record.get("response_body"))
-    ending = None
-    if response_body or "status" in record:
-        status = record.get("status", 200)
-        ending = recorded_ending(status, record.get("response_headers"), response_body)
-    return RecordedCall(
-        body=body,
-        url=as_text(record.get("url")) or None,
-        headers=tuple(headers_for_body(record.get("request_headers"), body)),
-        method=as_text(record.get("method")).upper() or "POST",
-        ending=ending,
-        rebuilt=rebuilt or "rebuilt" in as_list(record.get("tags")),
-    )
+def _entries(name: str, records: Records) -> Iterator[RecordingEntry]:
+    """Yield the entries. What a tool logs in the normal course and we cannot use is summed up."""
+    other_requests = 0
+    without_prompt: Counter[str] = Counter()
+    has_entries = False
+    for record in records():
+        try:
+            fields = record.read()
+            calls = _calls(record, fields)
+            if _is_of_known_tool(fields):
+                calls = list(filter(is_model_call, calls))
+        except litellm.NoPromptError as error:
+            without_prompt[str(error)] += 1
+            continue
+        except ENTRY_ERRORS as error:
+            yield bad_entry(record.where, error)
+            continue
+        other_requests += not calls
+        for number, call in enumerate(calls, 1):
+            has_entries = True
+            where = f"{record.where}, call {number}" if len(calls) > 1 else record.where
+            yield ready_entry(where, call)
+
+    for advice, count in without_prompt.items():
+        problem = f"{name} has {plural(count, 'model call')} logged without content."
+        yield bad_entry(name, InputError(f"{problem} {advice}"))
+    if other_requests and not has_entries and not without_prompt:
+        raise InputError(
+            f"{name} logs {plural(other_requests, 'request')}, and none is a call to a model. "
+            "Import the log of a session in which the model was asked something."
+        )
+
+
+def _calls(record: Record, fields: Json) -> list[RecordedCall]:
+    """Return the calls in one record."""
+    if claude_tap.is_bundle(fields):
+        return claude_tap.parse_bundle(fields)
+    if claude_trace.is_record(fields):
+        return [claude_trace.parse(fields)]
+    if claude_tap.is_record(fields):
+        return claude_tap.parse(fields)
+    if litellm.is_record(fields):
+        call = litellm.parse(fields)
+        return [replace(call, earlier_reading=RecordedCall(record.data))] if call else []
+    is_wrapped = "request" in fields or "request_body" in fields
+    if not is_wrapped and (kind := other_files.kind_of_record(fields)):
+        raise kind.error(record.name)
+    call = plain_records.parse(fields, record.data)
+    return [replace(call, rebuilt=call.rebuilt or record.rebuilt)]

@@ -1,24 +1,33 @@
 """What the readers of recordings are given and return, and the helpers that they share."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from datetime import datetime
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 from ctxtap.clients.identity import Identity
 from ctxtap.context.model import Notice
 from ctxtap.context.unrecorded import UnrecordedPart
 from ctxtap.errors import InputError, LimitError
 from ctxtap.store.intake import Ending
-from ctxtap.userfiles import read_file
+from ctxtap.userfiles import read_file, read_lines
 from ctxtap.wire import content_encoding
+from ctxtap.wire.formats import registry
 from ctxtap.wire.json_values import Json, as_count, as_list, as_object, dumps, loads, read_object
 
 _GZIP_MAGIC = b"\x1f\x8b"
 # A year. The bound keeps out infinity, and a time since 1970 that was taken for a duration.
 _LONGEST_CALL_MS = 365 * 24 * 3600 * 1000
+# No date in seconds is as large as this, and none after 1973 in milliseconds is smaller.
+_LATEST_SECONDS = 10**11
+_STATUS_AS_TEXT = re.compile(r"\s*(\d{3})\b")
+
+ENTRY_ERRORS = (InputError, ValueError, TypeError, OverflowError, RecursionError)
+"""What reading a damaged entry may raise."""
 
 
 class RecordingFile:
@@ -44,6 +53,12 @@ class RecordingFile:
             raise
         except InputError:
             return None
+
+    def lines(self) -> Iterator[bytes]:
+        """Yield its lines with their ends. Only one is held at a time, unless it is a pipe."""
+        if self.path.is_file():
+            return read_lines(self.path)
+        return iter(self.data.splitlines(keepends=True))
 
     def starts_with(self, text: bytes) -> bool:
         """Return whether it starts with `text`, after any white space."""
@@ -73,6 +88,11 @@ class RecordedCall:
     """The parts of the request that the log leaves out."""
     warnings: tuple[Notice, ...] = ()
     """Anything else that was lost, such as a reply that could not be read. The user is told."""
+    earlier_reading: "RecordedCall | None" = None
+    """The call as earlier releases read it, if its body, URL, time or response differed then.
+
+    A store may hold it in that form already.
+    """
 
 
 class RecordingEntry(NamedTuple):
@@ -92,6 +112,40 @@ class RecordingReader(Protocol):
 
         Raise InputError if it is in this format, but is damaged as a whole.
         """
+
+
+def ready_entry(where: str, call: RecordedCall) -> RecordingEntry:
+    """Return the entry for a call that is parsed already."""
+    return RecordingEntry(where, lambda: call)
+
+
+def bad_entry(where: str, error: Exception) -> RecordingEntry:
+    """Return an entry that the importer names and skips, with this error as the reason."""
+    return RecordingEntry(where, partial(_raise, error))
+
+
+def _raise(error: Exception) -> NoReturn:
+    raise error
+
+
+def is_model_call(call: RecordedCall) -> bool:
+    """Return whether a call asks a model for a reply."""
+    path = re.sub(r"^\w+://[^/]*/?", "/", call.url or "")
+    coding = dict(call.headers).get("content-encoding", "")
+    body = content_encoding.decode(call.body, coding).data or call.body
+    return call.method == "POST" and registry.is_call(path, body)
+
+
+def lost_reply(why: str) -> Notice:
+    """Return the warning for a call whose reply is not stored, or not all of it."""
+    return Notice("reply-unrecorded", why)
+
+
+def empty_reply_warnings(ending: Ending | None) -> tuple[Notice, ...]:
+    """Return a warning if a call succeeded, and its recording leaves out the response's body."""
+    if ending and ending.status == 200 and not ending.body:
+        return (lost_reply("The recording has the reply's status, but not its body."),)
+    return ()
 
 
 def read_headers(recorded: Any) -> list[tuple[str, str]]:
@@ -128,6 +182,8 @@ def headers_for_body(recorded: Any, body: bytes) -> list[tuple[str, str]]:
 
 def recorded_ending(status: Any, headers: Any, body: bytes) -> Ending:
     """Return a recorded response. A status of 0, or none, means that nothing came back."""
+    if isinstance(status, str) and (digits := _STATUS_AS_TEXT.match(status)):
+        status = int(digits[1])
     code = as_count(status) or None
     error = None if code else "The recording has no response."
     return Ending(code, headers_for_body(headers, body), body, error=error)
@@ -138,6 +194,35 @@ def duration_ms(recorded: Any) -> float | None:
     if type(recorded) not in (int, float) or not 0 <= recorded <= _LONGEST_CALL_MS:
         return None
     return round(float(recorded), 3)
+
+
+def moment_ns(recorded: Any) -> int | None:
+    """Return a recorded time, or None. It may be ISO text, or seconds or milliseconds from 1970."""
+    try:
+        seconds = float(recorded)
+    except (TypeError, ValueError, OverflowError):
+        try:
+            seconds = datetime.fromisoformat(recorded).timestamp()
+        except (TypeError, ValueError, OverflowError):
+            return None
+    if seconds >= _LATEST_SECONDS:
+        seconds /= 1000
+    if not 0 < seconds < _LATEST_SECONDS:
+        return None
+    # A float is exact to the microsecond, and no further.
+    return round(seconds * 1e6) * 1000
+
+
+def ms_between(start_ns: int | None, end_ns: int | None) -> float | None:
+    """Return the milliseconds from one recorded time to a later one, if both are known."""
+    if start_ns is None or end_ns is None:
+        return None
+    return duration_ms((end_ns - start_ns) / 1e6)
+
+
+def event_stream(events: Iterable[Any]) -> bytes:
+    """Return decoded events as the server-sent events that they were."""
+    return "".join(f"data: {dumps(event)}\n\n" for event in events).encode()
 
 
 def json_bytes(value: Any) -> bytes:

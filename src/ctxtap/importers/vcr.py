@@ -2,6 +2,7 @@
 
 import base64
 import re
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,8 +11,10 @@ from ctxtap.importers.recordings import (
     RecordedCall,
     RecordingEntry,
     RecordingFile,
+    empty_reply_warnings,
     headers_for_body,
     json_bytes,
+    lost_reply,
     read_headers,
     recorded_ending,
 )
@@ -43,8 +46,15 @@ def read(file: RecordingFile) -> list[RecordingEntry] | None:
 
 def parse_interaction(interaction: Json) -> RecordedCall:
     """Return the call in `{"request": {…}, "response": {…}}`, a shape that many logs have too."""
-    request = as_object(interaction.get("request"))
-    response = as_object(interaction.get("response"))
+    response = interaction.get("response")
+    call = _call(as_object(interaction.get("request")), as_object(response))
+    if response and not isinstance(response, dict):
+        warning = lost_reply("The reply is left out, because `response` is not a JSON object.")
+        return replace(call, warnings=(warning,))
+    return replace(call, warnings=empty_reply_warnings(call.ending))
+
+
+def _call(request: Json, response: Json) -> RecordedCall:
     if "model" in request or "messages" in request:  # These are the bodies themselves.
         ending = Ending(200, [], json_bytes(response)) if response else None
         return RecordedCall(json_bytes(request), ending=ending, rebuilt=True)
@@ -86,9 +96,11 @@ def _message_body(message: Json) -> tuple[bytes, bool]:
 def _ending(response: Json, body: bytes) -> Ending | None:
     if not response:
         return None
-    status = response.get("status", response.get("status_code"))
+    status = response.get("status", response.get("status_code", response.get("statusCode")))
     if isinstance(status, dict):
         status = status.get("code")
+    if status is None and body:
+        status = 200  # The body itself says so, if the call failed.
     return recorded_ending(status, response.get("headers"), body)
 
 
