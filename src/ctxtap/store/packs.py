@@ -26,6 +26,7 @@ _FOLLOWS = b"+"
 _CHAIN_LENGTH = 64
 # A judgement between size and time: packing is rare, and reading is as quick at any level.
 _COMPRESSION_LEVEL = 9
+_QUICK_COMPRESSION_LEVEL = 1
 # The least window that zstd allows, as a power of two.
 _MIN_WINDOW_LOG = 10
 # 1 GiB, the widest window that zstd allows on every platform.
@@ -188,13 +189,16 @@ class PackCache:
         self._open.clear()
 
 
-def write(day: Path, captures: Iterable[tuple[str, CaptureFiles]]) -> Pack:
-    """Write a new pack. It gets its name only once it is on the disk and has been read back."""
+def write(day: Path, captures: Iterable[tuple[str, CaptureFiles]], quickly: bool = False) -> Pack:
+    """Write a new pack. It gets its name only once it is on the disk and has been read back.
+
+    `quickly` is for when someone waits for the captures, and gives a larger pack.
+    """
     final = day / f"pack-{os.urandom(6).hex()}.zip"
     partial = day / f".{final.name}"
     try:
         with partial.open("xb") as file:
-            written = _write_archive(file, captures)
+            written = _write_archive(file, captures, quickly)
             file.flush()
             os.fsync(file.fileno())
         read_back = [hash(files.to_member()) for _, files in Pack(partial)]
@@ -207,7 +211,9 @@ def write(day: Path, captures: Iterable[tuple[str, CaptureFiles]]) -> Pack:
     return Pack(final)
 
 
-def _write_archive(file: BinaryIO, captures: Iterable[tuple[str, CaptureFiles]]) -> list[int]:
+def _write_archive(
+    file: BinaryIO, captures: Iterable[tuple[str, CaptureFiles]], quickly: bool
+) -> list[int]:
     """Write the zip file, and return a hash of each member's content."""
     hashes = []
     previous = b""
@@ -220,7 +226,7 @@ def _write_archive(file: BinaryIO, captures: Iterable[tuple[str, CaptureFiles]])
             else:
                 member.comment = _FOLLOWS
             content = files.to_member()
-            archive.writestr(member, _compress(content, previous))
+            archive.writestr(member, _compress(content, previous, quickly))
             hashes.append(hash(content))
             previous = content
     return hashes
@@ -236,15 +242,15 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def _compress(content: bytes, prefix: bytes) -> bytes:
+def _compress(content: bytes, prefix: bytes, quickly: bool) -> bytes:
     # The window has to reach back over the whole prefix.
     window_log = (len(prefix) + len(content)).bit_length()
     parameter = zstd.CompressionParameter
     options: dict[int, int] = {
-        parameter.compression_level: _COMPRESSION_LEVEL,
+        parameter.compression_level: _QUICK_COMPRESSION_LEVEL if quickly else _COMPRESSION_LEVEL,
         parameter.checksum_flag: 1,
         parameter.window_log: min(max(window_log, _MIN_WINDOW_LOG), _MAX_WINDOW_LOG),
-        parameter.enable_long_distance_matching: len(content) > _LONG_MATCH_BYTES,
+        parameter.enable_long_distance_matching: quickly or len(content) > _LONG_MATCH_BYTES,
     }
     return zstd.compress(content, options=options, zstd_dict=_as_dictionary(prefix))
 
