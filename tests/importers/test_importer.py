@@ -71,3 +71,20 @@ def test_a_reason_for_skipping_is_redacted(cli, tmp_path):
     (path := tmp_path / "log.json").write_text(json.dumps(record))
     error = cli.error("import", path, "--redact", "Ada")
     assert "not a model call" in error and "Ada" not in error
+
+
+def test_a_folder_is_searched_and_its_other_files_are_only_counted(cli, dumps, tmp_path):
+    (tmp_path / "deep").mkdir()
+    (tmp_path / "package.json").write_text('{"name": "shop"}')
+    (tmp_path / "notes.log").write_text("Started.\n")
+    assert "holds no recordings" in cli.error("import", tmp_path)
+
+    (tmp_path / "deep" / "request.json").write_text(json.dumps(HELLO))
+    (tmp_path / "cut.har").write_text('{"log": {')
+    done = cli("import", tmp_path, "--json")
+    found = json.loads(done.stdout)
+    assert len(found["imported"]) == 1
+    assert [skip["where"] for skip in found["skipped"]] == [str(tmp_path / "cut.har")]
+    assert "Found no calls in 2 files" in done.stderr
+    # The store is in the folder too.
+    assert "Found no calls in 2 files" in cli("import", tmp_path).stderr

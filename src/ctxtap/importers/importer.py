@@ -1,61 +1,36 @@
 """Adds recorded calls to a store.
 
-Each imported capture gets an `import_key`, made from its content. A call whose key the store has
-already is skipped, so importing a file twice adds nothing. Imports into one store take turns, so
-that each sees the keys of the one before it.
+Each imported capture gets an `import_key`. A call whose key the store has already is skipped, so
+importing a file twice adds nothing. Imports into one store take turns, so that each sees the keys
+of the one before it. A recording's keys are made from its content. For the logs of coding agents,
+see `log_importer.py`.
 """
 
 import hashlib
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ctxtap.config import Config
-from ctxtap.context.unrecorded import in_words
 from ctxtap.errors import InputError
+from ctxtap.importers import agent_logs, folders
+from ctxtap.importers.agent_logs import AgentLog
+from ctxtap.importers.entrance import Entrance, url_and_path
+from ctxtap.importers.log_importer import LogImporter
+from ctxtap.importers.outcomes import Imported, Skipped, unless_damaged
 from ctxtap.importers.readers import read_entries
 from ctxtap.importers.recordings import RecordedCall, RecordingEntry
-from ctxtap.masking import redaction
 from ctxtap.masking.headers import safe_headers, safe_url
 from ctxtap.masking.masker import Masker
-from ctxtap.store import atomic_files
 from ctxtap.store.body_files import not_a_request
-from ctxtap.store.capture import Capture
-from ctxtap.store.intake import Arrival, admit_request, admit_response
-from ctxtap.store.locks import import_lock
-from ctxtap.store.meta import RawMeta
 from ctxtap.store.store import Store
 from ctxtap.wire import content_encoding
 from ctxtap.wire.formats import registry
 
-_REBUILT = "The recorder parsed a body and wrote it again, so its bytes are not the original's."
-
-
-@dataclass(frozen=True)
-class Skipped:
-    """A file or an entry that was not imported."""
-
-    where: str
-    reason: str
-    duplicate_of: str | None = None
-    """The id of the capture that holds it already, if that is the reason."""
-
-
-@dataclass(frozen=True)
-class Imported:
-    """The result of an import."""
-
-    imported: tuple[str, ...]
-    """The ids of the new captures."""
-    skipped: tuple[Skipped, ...]
-
-    @property
-    def all_bad(self) -> bool:
-        """Whether nothing was imported, and nothing was there already."""
-        return not self.imported and not any(skip.duplicate_of for skip in self.skipped)
+type _Outcome = str | Skipped
+"""A new capture's id, or why there is none."""
 
 
 class Importer:
@@ -64,21 +39,27 @@ class Importer:
     def __init__(self, store: Store, config: Config, window: int | None = None) -> None:
         self._store = store
         self._config = config
-        self._window = window
+        self._entrance = Entrance(store, config, window)
         # The index does not list what this import has added so far.
         self._added_by_key: dict[str, str] = {}
-        self._clock_ns = 0
-        self._lock: ExitStack | None = None
 
-    def run(self, paths: Iterable[Path]) -> Imported:
-        """Import the files. A bad file or entry is named and skipped, and the rest arrive."""
-        outcomes: list[str | Skipped] = []
+    def run(self, paths: Iterable[Path], logs: Iterable[AgentLog] = ()) -> Imported:
+        """Import files, folders and logs. What is bad is named and skipped, and the rest arrive."""
+        outcomes: list[_Outcome] = []
+        found = list(logs)
+        named: list[AgentLog] = []
         try:
             for path in paths:
-                outcomes += self._import_file(path)
+                if _is_folder(path):
+                    outcomes += self._import_folder(path, found)
+                elif log := agent_logs.recognise(path):
+                    named.append(log)
+                else:
+                    outcomes += self._import_file(path)
+            # Logs go last, so that a recording of the same call, which has its bytes, is preferred.
+            outcomes += self._import_logs(named, found, has_others=bool(outcomes))
         finally:
-            self._store.close()  # Its next use then sees the new captures.
-            self._release_lock()
+            self._entrance.close()
         masker = Masker(self._config)  # A reason may quote its entry.
         skipped = [outcome for outcome in outcomes if isinstance(outcome, Skipped)]
         return Imported(
@@ -86,97 +67,86 @@ class Importer:
             skipped=tuple(replace(skip, reason=masker.text(skip.reason)) for skip in skipped),
         )
 
-    def _import_file(self, path: Path) -> Iterator[str | Skipped]:
+    def _import_folder(self, folder: Path, logs: list[AgentLog]) -> list[_Outcome]:
+        """Import the recordings in a folder, and add the agents' logs in it to `logs`."""
+        outcomes: list[_Outcome] = []
+        passed_over = []
+        has_logs = False
+        for path in list(folders.files_in(folder, self._store.root)):
+            if log := agent_logs.recognise(path):
+                logs.append(log)
+                has_logs = True
+                continue
+            of_file = list(self._import_file(path))
+            if any(map(_is_call, of_file)) or folders.is_named_as_recording(path):
+                outcomes += of_file
+            else:
+                passed_over.append(path)
+
+        why = ""
+        if passed_over:
+            files = "1 file" if len(passed_over) == 1 else f"{len(passed_over):,} files"
+            why = f" Found no calls in {files}, such as {passed_over[0]}. Name a file to see why."
+        if not outcomes and not has_logs:
+            return [Skipped(str(folder), f"{folder} holds no recordings or logs.{why}")]
+        if why:
+            self._store.tell(f"{folder}:{why}")
+        return outcomes
+
+    def _import_logs(
+        self, named: list[AgentLog], found: list[AgentLog], has_others: bool
+    ) -> list[_Outcome]:
+        self._store.close()  # Its next use then sees the recordings.
+        importer = LogImporter(self._entrance)
+        outcomes = importer.run(agent_logs.with_subagents([*named, *found]))
+        # Clients leave many logs of sessions that never began. Those matter only if that is all.
+        empty = [log for log in importer.without_calls if log in named]
+        if not outcomes and not has_others:
+            empty = empty or importer.without_calls[:1]
+        return outcomes + [
+            Skipped(str(log.path), f"{log.path} is a {log.client_name} log with no model calls.")
+            for log in empty
+        ]
+
+    def _import_file(self, path: Path) -> Iterator[_Outcome]:
         """Import each entry of a file, and yield its new id or why it was skipped."""
         seen: Counter[str] = Counter()
         is_empty = True
         try:
             for entry in read_entries(path):
                 is_empty = False
-                yield self._import_entry(entry, seen)
+                yield unless_damaged(entry.where, partial(self._import_entry, entry, seen))
         except InputError as error:
             yield Skipped(str(path), str(error))
             return
         if is_empty:
             yield Skipped(str(path), f"{path} holds no requests.")
 
-    def _import_entry(self, entry: RecordingEntry, seen: Counter[str]) -> str | Skipped:
-        try:
-            return self._import_call(entry.parse(), entry.where, seen)
-        except InputError as error:
-            return Skipped(entry.where, str(error))
-        except RecursionError:
-            return Skipped(entry.where, "The entry is damaged: its values are nested too deeply.")
-        except (ValueError, TypeError, OverflowError) as error:
-            return Skipped(entry.where, f"The entry is damaged: {error}.")
-
-    def _import_call(self, call: RecordedCall, where: str, seen: Counter[str]) -> str | Skipped:
+    def _import_entry(self, entry: RecordingEntry, seen: Counter[str]) -> _Outcome:
         """Store one call. `seen` counts the digests of the calls before it in its file."""
-        arrival = self._arrival(call)
-        coding = safe_headers(arrival.headers).get("content-encoding", "")
+        call = entry.parse()
+        coding = safe_headers(list(call.headers)).get("content-encoding", "")
         sent = content_encoding.decode(call.body, coding).data or call.body
-        _check_is_model_call(call, arrival.path or "", sent, where)
-        meta, body, secrets = admit_request(arrival, self._config)
+        _check_is_model_call(call, sent, entry.where)
+        admitted = self._entrance.admit(call)
+        meta = admitted.meta
 
         digest = _digest(call, meta.url, meta.request_sha256)
         seen[digest] += 1  # A retry within one recording is another call.
         import_key = f"{digest}:{seen[digest]}"
         # It may have been imported before, by a release or with settings that masked none of it.
         unmasked_key = f"{_digest(call, meta.url, hashlib.sha256(sent).hexdigest())}:{seen[digest]}"
-        self._take_lock()
+        self._entrance.lock()
         duplicate = self._duplicate_of(call, import_key) or self._duplicate_of(call, unmasked_key)
         if duplicate:
-            return Skipped(where, f"It is already imported as {duplicate}.", duplicate)
+            return Skipped(entry.where, f"It is already imported as {duplicate}.", duplicate)
 
         meta.import_key = import_key
-        meta.logged = call.identity
-        meta.unrecorded = call.unrecorded
-        if call.rebuilt:
-            meta.warn("rebuilt", _REBUILT)
-        if call.unrecorded:
-            meta.warn("unrecorded", f"Its log does not record {in_words(call.unrecorded)}.")
-        for notice in Masker(self._config, secrets).value(list(call.warnings)):
-            meta.warn(notice.code, notice.message)
-            self._store.tell(f"{where}: {notice.message}")
-        self._save(meta, body, call, secrets)
+        self._entrance.save(admitted)
         self._added_by_key[import_key] = meta.id
-        for notice in meta.warnings:
-            if redaction.TOO_SLOW in notice.message or redaction.GAVE_UP in notice.message:
-                self._store.tell(f"{where}: {notice.message}")
+        for notice in admitted.news:
+            self._store.tell(f"{entry.where}: {notice.message}")
         return meta.id
-
-    def _arrival(self, call: RecordedCall) -> Arrival:
-        # Calls without a time of their own keep their order, even if the clock is coarse.
-        self._clock_ns = max(self._clock_ns + 1, time.time_ns())
-        url, path = _url_and_path(call.url)
-        return Arrival(
-            body=call.body,
-            arrived_ns=call.time_ns or self._clock_ns,
-            mode="import",
-            url=url,
-            path=path,
-            headers=list(call.headers),
-            window=self._window,
-        )
-
-    def _take_lock(self) -> None:
-        """Make the store and lock it. This waits for a good entry, so bad files leave no trace."""
-        if self._lock:
-            return
-        root = self._store.root
-        atomic_files.prepare(root)
-        lock = ExitStack()
-        try:
-            lock.enter_context(import_lock(root, self._store.tell))
-        except OSError as error:
-            raise atomic_files.unwritable(root, error) from error
-        self._lock = lock
-        self._store.close()  # What was listed before the lock may lack another import's captures.
-
-    def _release_lock(self) -> None:
-        if self._lock:
-            self._lock.close()
-            self._lock = None
 
     def _duplicate_of(self, call: RecordedCall, import_key: str) -> str | None:
         """Return the id of the capture that holds this call already."""
@@ -186,30 +156,21 @@ class Importer:
         entry = index.imported(import_key) or index.entry(call.exported_as)
         return entry.id if entry else None
 
-    def _save(self, meta: RawMeta, body: bytes, call: RecordedCall, secrets: list[str]) -> None:
-        root = self._store.root
-        response = None
-        if call.ending:
-            response = admit_response(meta, call.ending, secrets, self._config)
-            assert meta.response
-            meta.response.setup_ms = dict(call.setup_ms)
-        try:
-            Capture.create(root, meta, body, response, derived=True)
-        except OSError as error:
-            raise atomic_files.unwritable(root, error) from error
+
+def _is_folder(path: Path) -> bool:
+    try:
+        return path.is_dir()
+    except OSError:  # Reading it as a file then says what is wrong.
+        return False
 
 
-def _url_and_path(recorded: str | None) -> tuple[str | None, str | None]:
-    """Return the whole URL, if one was recorded, and the path."""
-    if not recorded or "://" not in recorded:
-        return None, recorded
-    _scheme, _, address = recorded.partition("://")
-    _host, _, path = address.partition("/")
-    return recorded, f"/{path}"
+def _is_call(outcome: _Outcome) -> bool:
+    return isinstance(outcome, str) or outcome.duplicate_of is not None
 
 
-def _check_is_model_call(call: RecordedCall, path: str, body: bytes, where: str) -> None:
-    if call.method != "POST" or not registry.is_call(path, body):
+def _check_is_model_call(call: RecordedCall, body: bytes, where: str) -> None:
+    _url, path = url_and_path(call.url)
+    if call.method != "POST" or not registry.is_call(path or "", body):
         if call.url:
             raise InputError(f"{call.method} {safe_url(call.url)} is not a model call.")
         raise not_a_request(where, body)
