@@ -12,7 +12,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True, scope="session")
 def isolated_environment(tmp_path_factory):
-    """No test sees the user's keys, proxies, caches or state, and none downloads anything."""
+    """No test sees the user's keys, proxies, caches, state or project, or downloads anything."""
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
@@ -20,6 +20,7 @@ def isolated_environment(tmp_path_factory):
                 ("_API_KEY", "_AUTH_TOKEN", "_BASE_URL", "_PROXY")
             ) or name.startswith(("CTXTAP", "AWS_")):
                 patch.delenv(name)
+        patch.chdir(tmp_path_factory.mktemp("working-folder"))
         patch.setenv("CTXTAP_OFFLINE", "1")
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(home / "none"))
@@ -61,3 +62,12 @@ def upstream():
 def proxy(upstream, dumps):
     with Proxy(upstream.url, dumps) as running:
         yield running
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty working folder, in which a test writes the user's files."""
+    folder = tmp_path / "project"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return folder

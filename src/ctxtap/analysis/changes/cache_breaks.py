@@ -25,6 +25,7 @@ from ctxtap.analysis.changes.cached_prefix import (
 )
 from ctxtap.analysis.changes.diff import Words
 from ctxtap.analysis.changes.earlier_requests import EarlierRequests, Opener
+from ctxtap.context.model import character_at
 from ctxtap.context.model_table import served_model
 from ctxtap.context.prices import cache_miss_price
 from ctxtap.store.meta import Meta
@@ -152,12 +153,15 @@ def _unless_cache_is_off(compared: ComparedPrefix, loss: _Loss) -> _Loss:
 def _is_new_question(compared: ComparedPrefix) -> bool:
     """Return whether the block that differs is the old last one, grown or asked in other words.
 
-    That is no break, because nothing that could be reused comes after it.
+    That is no break, because nothing that could be reused comes after it. Nor is a reminder that
+    a client moves to the end of each request.
     """
     index = compared.length
     if index != len(compared.old) - 1:
         return False
     old = compared.before.context.blocks[compared.old[index].index]
+    if old.message and character_at(old, len(old.text)).owner == "client":
+        return True
     if old.kind in ("system", "tools"):
         return False
     new = compared.after.context.blocks[compared.new[index].index]

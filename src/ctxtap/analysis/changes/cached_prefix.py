@@ -93,9 +93,11 @@ def compare_prefixes(before: Capture, after: Capture, static_only: bool = False)
     ):
         compared = compared.without(_is_deferred)
     if _differs_at(compared, is_billing_header):
-        # Some gateways strip it and some do not. Any other change is a break on both kinds.
+        # Some gateways strip it and some do not, so only a count of cache reads shows that it
+        # broke the prefix. Any other change is a break on both kinds.
         stripped = compared.without(lambda _, row: is_billing_header(row))
-        if _was_read_past_break(compared) or stripped.length < len(stripped.old) - 1:
+        may_be_stripped = usage_of(after.meta).cached is None or _was_read_past_break(compared)
+        if may_be_stripped or stripped.length < len(stripped.old) - 1:
             compared = stripped
     return compared
 

@@ -6,7 +6,7 @@ from ctxtap.analysis.changes.cached_prefix import ComparedPrefix, compare_prefix
 from ctxtap.analysis.changes.prefix import shared_prefix
 from ctxtap.analysis.empty_text import is_empty
 from ctxtap.analysis.truncation_marks import CUT_MARK, is_placeholder
-from ctxtap.context.model import Block, Notice
+from ctxtap.context.model import SUMMARY_NAME, Block, Notice
 from ctxtap.store.capture import Capture
 from ctxtap.store.conversations import is_summary
 from ctxtap.store.meta import Meta
@@ -103,8 +103,14 @@ def _dropped(pairs: list[Pair]) -> list[Notice]:
 
 def added_summary(pairs: list[Pair]) -> Block | None:
     """Return the first new block that says that it stands for earlier turns, if there is one."""
-    added = (pair.block for pair in pairs if pair.fate == "added")
-    return next(filter(is_summary, added), None)
+    for pair in pairs:
+        # A summary may be so like the turn or the summary before it that it is paired with that.
+        is_new = pair.fate == "added" or (
+            pair.fate == "changed" and pair.block.name == SUMMARY_NAME
+        )
+        if is_new and is_summary(pair.block):
+            return pair.block
+    return None
 
 
 def _shrunk(pairs: list[Pair]) -> list[Notice]:
@@ -133,8 +139,8 @@ def _shrinking(old: Block, new: Block) -> Notice | None:
 
 
 def _lasting_text(block: Block) -> str:
-    """Return a block's content, without the notes that a client adds to a turn only for a time."""
-    if block.owned and block.kind not in ("system", "tools"):
+    """Return a block's content, without a known client's own notes, which come and go."""
+    if block.owned:
         passages = block.owned_passages
         return "".join(passage.text for passage in passages if passage.owner != "client").strip()
     return block.text[slice(*block.content)].strip()
