@@ -128,6 +128,12 @@ def test_a_damaged_line_is_named_once(cli, dumps, tmp_path):
     assert ["history" in one.meta.unrecorded for one in captures(dumps)] == [False, True, True]
 
 
+def test_a_finished_last_line_that_is_damaged_is_mentioned(cli, tmp_path):
+    log = tmp_path / "log.jsonl"
+    log.write_text(lines(claude())[:-20] + "\n")
+    assert "Its last line is not valid JSON" in cli("import", log).stderr
+
+
 def test_a_log_with_no_calls_says_so(cli, tmp_path):
     log = write(tmp_path / "log.jsonl", claude()[:1])
     assert "is a Claude Code log with no model calls" in cli.error("import", log)

@@ -46,7 +46,7 @@ class LogContents:
     calls: Sequence[LoggedCall]
     damaged: Sequence[tuple[Path, int]]
     """The file and the number of each line that could not be read."""
-    remark: str = ""
+    remarks: Sequence[str]
 
 
 def recognise(path: Path) -> AgentLog | None:
@@ -72,7 +72,7 @@ def read(log: AgentLog) -> LogContents:
     side_lines = LogLines(claude_code_files.side_calls_log(log.path))
     side_records = side_lines if side_lines.path.is_file() else ()
     calls = claude_code.read_calls(lines, side_records, claude_code_files.parent_agent(log.path))
-    return LogContents(calls, _damage_in(lines) + _damage_in(side_lines))
+    return LogContents(calls, _damage_in(lines) + _damage_in(side_lines), _remarks_on(lines))
 
 
 def with_subagents(logs: Iterable[AgentLog]) -> list[AgentLog]:
@@ -111,13 +111,13 @@ def _read_codex(path: Path) -> LogContents:
         rollout.inherit(LogLines(base) if base else (), end)
     lines = LogLines(path)
     rollout.read(lines)
-    remark = ""
+    remarks = _remarks_on(lines)
     if rollout.copied_calls:
-        remark = (
+        remarks.append(
             "It opens with a copy of the thread that it was forked from. "
             "Those turns are its history, and their calls are in that thread's own log."
         )
-    return LogContents(rollout.calls, _damage_in(lines), remark)
+    return LogContents(rollout.calls, _damage_in(lines), remarks)
 
 
 def _codex_bases(path: Path) -> list[tuple[Path | None, int]]:
@@ -209,6 +209,12 @@ def _is_in(folder: str, project: Path) -> bool:
 
 def _damage_in(lines: LogLines) -> list[tuple[Path, int]]:
     return [(lines.path, number) for number in lines.damaged]
+
+
+def _remarks_on(lines: LogLines) -> list[str]:
+    if lines.has_damaged_end:
+        return ["Its last line is not valid JSON, so any reply in that line is left out."]
+    return []
 
 
 def _changed_ns(path: Path) -> int:

@@ -127,15 +127,21 @@ def _is_near(call: LoggedCall, time_ns: int) -> bool:
 
 
 def _is_same_call(logged: Meta, proxied: Meta) -> bool:
-    """Return whether two captures end with the same block, and have the same reply if both do."""
+    """Return whether a logged call is one that a proxy captured at about the same time."""
+    if logged.reply:
+        if proxied.reply is None:
+            return False
+        if logged.reply.tool_calls:  # Their ids are made anew for each reply.
+            return logged.reply.tool_calls == proxied.reply.tool_calls
+        if logged.reply.text != proxied.reply.text:
+            return False
     if not logged.blocks:
         return False
+    last = logged.blocks[-1]
     # A log may lack the prompt with which the client asks for a summary.
     lacks_end = logged.logged is not None and logged.logged.purpose == "summary"
-    endings = proxied.blocks[-2:] if lacks_end else proxied.blocks[-1:]
-    if logged.blocks[-1].hash not in [block.hash for block in endings]:
-        return False
-    if logged.reply is None or proxied.reply is None:
-        return logged.reply is None
-    same_calls = logged.reply.tool_calls == proxied.reply.tool_calls
-    return same_calls and logged.reply.text == proxied.reply.text
+    for block in proxied.blocks[-2:] if lacks_end else proxied.blocks[-1:]:
+        # Some versions word a tool's result in one way for the log, and in another for the model.
+        if block.hash == last.hash or (last.call_id and block.call_id == last.call_id):
+            return True
+    return False

@@ -101,8 +101,8 @@ class LogImporter:
             if damage not in self._named_damage:  # Several logs may share a file of side calls.
                 self._named_damage.add(damage)
                 self._skipped.append(damage)
-        if contents.remark:
-            self._store.tell(f"{log.path}: {contents.remark}")
+        for remark in contents.remarks:
+            self._store.tell(f"{log.path}: {remark}")
         if not contents.calls:
             self.without_calls.append(log)
         return contents

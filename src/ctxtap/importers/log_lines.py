@@ -34,6 +34,8 @@ class LogLines:
         self.path = path
         self.damaged: list[int] = []
         """The numbers of the lines so far that are no JSON object, other than the last line."""
+        self.has_damaged_end = False
+        """The last line is no JSON object, though its writer had finished it."""
 
     def __iter__(self) -> Iterator[tuple[int, Json | None, Reread]]:
         """Yield each line's number, its record or None if it is damaged, and how to reread it."""
@@ -52,6 +54,7 @@ class LogLines:
                     self.damaged.append(unsure)
                     yield unsure, None, dict
                 unsure = number if record is None else 0
+                self.has_damaged_end = record is None and line.endswith(b"\n")
                 if record is None:
                     continue
                 if is_plain:
