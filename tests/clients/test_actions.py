@@ -15,6 +15,7 @@ SCRIPT = (
         ("shell", {"command": ["bash", "-lc", "npm test"]}, "shell: npm test"),
         ("shell", {"command": ["git", "log", "-3"]}, "shell: git log -3"),
         ("Edit", {"old_string": "a", "file_path": "src/a.js"}, "Edit: src/a.js"),
+        ("Read", {"file_path": "/home/a/shop/src/a.js"}, "Read: …/src/a.js"),
         ("apply_patch", "*** Begin Patch\n*** Update File: a.py\n@@", "apply_patch: a.py"),
         ("refund", {"order": 7, "reason": "torn"}, "refund: 7, torn"),
         ("escalate", {}, "escalate"),

@@ -277,12 +277,15 @@ def _position(where: Placement) -> Question:
 
 
 def _drowned(where: Placement, context: Context, first_share: float | None) -> Question:
-    share = f"{where.share:.1%}" if where.share >= 0.001 else "under 0.1%"
-    evidence = f"It is {share} of the context"
+    evidence = f"It is {_share_in_words(where.share)} of the context"
     if first_share is not None:
-        evidence += f", against {first_share:.1%} in the conversation's first request"
+        evidence += f", against {_share_in_words(first_share)} in the conversation's first request"
     is_suspected = where.share < _SMALL_SHARE and context.total >= _LONG_CONTEXT
     return _untested("drowned", f"{evidence}.", is_suspected)
+
+
+def _share_in_words(share: float) -> str:
+    return f"{share:.1%}" if share >= 0.001 else "under 0.1%"
 
 
 def _untested(name: str, evidence: str, is_suspected: bool) -> Question:

@@ -13,6 +13,8 @@ _TELLING_ARGUMENTS = (
     *("file_path", "filePath", "absolute_path", "path", "description", "prompt", "message"),
 )
 _SHELL_FLAGS = ("-c", "-lc")
+# A listing cuts a line at its end, which is all that tells one long path from another.
+_LEADING_FOLDERS = re.compile(r"^(?:/[^/\s]+){2,}/(?=[^/\s]+/[^/\s]+$)")
 _PATCHED_FILE = re.compile(r"(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)")
 
 
@@ -37,4 +39,4 @@ def _as_command(value: Any) -> str:
     words = list(leaves(value))
     if len(words) == 3 and words[1] in _SHELL_FLAGS:
         return words[2]
-    return " ".join(words)
+    return _LEADING_FOLDERS.sub("…/", " ".join(words))

@@ -43,7 +43,7 @@ def _read_blocks(group: list[Block], text: Text, reading: TextReading) -> Iterat
         owned = _within(spans, offset, offset + len(block.text))
         offset += len(block.text)
         name = block.name
-        if reading.is_summary and any(span.owner == "data" for span in owned):
+        if reading.is_summary and _holds_text_of("data", block, owned):
             name = SUMMARY_NAME
         yield replace(block, owned=owned, kind=_kind(block, owned, reading), name=name)
 
@@ -99,7 +99,7 @@ def _kind(block: Block, owned: Sequence[OwnedSpan], reading: TextReading) -> Kin
     if block.kind not in ("user", "history", "retrieved"):
         return block.kind
     has_rules = any(span.is_rules for span in owned)
-    if has_rules and not any(_is_typed(block, span) for span in owned):
+    if has_rules and not _holds_text_of("user", block, owned):
         return "system"
     if reading.kind:
         return reading.kind
@@ -108,5 +108,5 @@ def _kind(block: Block, owned: Sequence[OwnedSpan], reading: TextReading) -> Kin
     return block.kind
 
 
-def _is_typed(block: Block, span: OwnedSpan) -> bool:
-    return span.owner == "user" and bool(block.text[span.start : span.end].strip())
+def _holds_text_of(owner: Owner, block: Block, owned: Sequence[OwnedSpan]) -> bool:
+    return any(block.text[span.start : span.end].strip() for span in owned if span.owner == owner)

@@ -46,4 +46,4 @@ def trace(
         result = trace_rules(store, entries, rules)
     else:
         result = trace_project(store, entries, Project(Path.cwd(), dumps=dumps))
-    answer(result, partial(trace_lines, names_all_sessions=not files), as_json)
+    answer(result, partial(trace_lines, is_of_project=not files), as_json)

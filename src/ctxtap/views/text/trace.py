@@ -13,11 +13,11 @@ _MOST_FILES = 4
 _MOST_WITHOUT_RULES = 20
 
 
-def trace_lines(result: Trace, names_all_sessions: bool = False) -> list[str]:
+def trace_lines(result: Trace, is_of_project: bool = False) -> list[str]:
     """Return the totals, the sessions that never got the rules, and the findings of the others.
 
     An app's conversations may have nothing to do with a rules file. So of those that never got
-    one, only a coding agent's are named, unless `names_all_sessions`.
+    one, only a coding agent's are named, unless the trace is of the whole project's files.
     """
     findings = defaultdict(list)
     for finding in result.findings:
@@ -37,23 +37,24 @@ def trace_lines(result: Trace, names_all_sessions: bool = False) -> list[str]:
             for finding in findings[conversation.id]:
                 lines += _finding_lines(finding)
 
-    named = [one for one in without_rules if one.client or names_all_sessions]
+    named = [one for one in without_rules if one.client or is_of_project]
     return [
-        *wrapped(_headline(result, intact, len(without_rules))),
+        *wrapped(_headline(result, intact, len(without_rules), is_of_project)),
         *_not_loaded_lines(result.not_loaded),
         *_without_rules_lines(named),
         *lines,
     ]
 
 
-def _headline(result: Trace, intact: int, without_rules: int) -> str:
+def _headline(result: Trace, intact: int, without_rules: int, is_of_project: bool) -> str:
     files = list(dict.fromkeys(rule.file for rule in result.rules))
     source = f"{files[0]} and {plural(len(files) - 1, 'more file')}"
     if len(files) <= _MOST_FILES:
         source = ", ".join(files)
     rules = f"{plural(len(result.rules), 'rule')} of {source}"
     conversations = plural(len(result.conversations), "conversation")
-    headline = f"{rules} through {conversations}. {intact:,} had every rule whole in every request"
+    had = "the rules that apply" if is_of_project else "every rule"
+    headline = f"{rules} through {conversations}. {intact:,} had {had} whole in every request"
     if without_rules:
         headline += f", and {without_rules:,} never had any"
     return f"{headline}."
