@@ -83,9 +83,9 @@ def test_pollys_array_of_compressed_chunks(tmp_path, encode, marks):
     assert (ending.body, ending.headers) == (packed, [("content-encoding", "gzip")])
 
 
-def test_numbers_that_are_written_as_text(tmp_path):
+def test_a_status_that_is_written_as_text(tmp_path):
     response = {"status": "200", "content": {"text": REPLY}}
-    ending = read_one(tmp_path, response, time="900", timings={"wait": "400.5"}).ending
+    ending = read_one(tmp_path, response, time=900, timings={"wait": 400.5}).ending
     assert (ending.status, ending.first_byte_ms, ending.total_ms) == (200, 400.5, 900)
 
 

@@ -298,6 +298,21 @@ def test_what_a_span_lacks_is_unrecorded(write, record, unrecorded):
     assert set(call.unrecorded) - {"settings"} == unrecorded
 
 
+def test_a_frameworks_arguments_do_not_hide_the_system_prompt(write):
+    arguments = {"input.value": json.dumps([{"role": "user", "content": "Weather? " * 99}])}
+    (call,) = calls_in(write(span(OPENINFERENCE | arguments, droppedAttributesCount=1)))
+    assert (json.loads(call.body)["messages"], call.unrecorded) == (MESSAGES, ("history", "tools"))
+    (call,) = calls_in(write(span(without(OPENINFERENCE, "llm.input_messages") | arguments)))
+    assert call.unrecorded == ("system",)
+
+
+@pytest.mark.parametrize(("provider", "unknown"), [("OpenAI", False), ("Google", True)])
+def test_a_missing_system_prompt_is_known_to_be_unsent_for_some_writers(write, provider, unknown):
+    attributes = OPENLLMETRY | {"gen_ai.system": provider, "gen_ai.prompt.0.role": "user"}
+    (call,) = calls_in(write(span(attributes)))
+    assert ("system" in call.unrecorded) == unknown
+
+
 @pytest.mark.parametrize(("length", "kept"), [(0, ""), (66, "Mi")])
 def test_a_reply_that_is_missing_or_cut_is_not_taken_for_whole(write, length, kept):
     output = GENAI["gen_ai.output.messages"].replace("Mild.", "Mi")[:length]

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from typing import Any
 from urllib.parse import urlencode
 
 from ctxtap.context.model import Notice
@@ -66,7 +65,7 @@ def _call(entry: Json, response_body: bytes) -> RecordedCall:
     phases = _phases(as_object(entry.get("timings")))
     first_byte_ms = _first_byte_ms(phases) if ending.status else None
     # `time` and the phases are required, so a tool that does not know them writes zeros.
-    total_ms = _milliseconds(entry.get("time")) or _sum_ms(phases, _PHASES) or None
+    total_ms = duration_ms(entry.get("time")) or _sum_ms(phases, _PHASES) or None
     setup_ms = {name: phases[name] for name in (*_SETUP_PHASES, "ssl") if phases.get(name)}
     return RecordedCall(
         body=body,
@@ -101,15 +100,8 @@ def _url(request: Json) -> str | None:
 
 def _phases(timings: Json) -> dict[str, float]:
     """Return the time of each phase that has one. HAR gives -1 for a phase that does not apply."""
-    times = {name: _milliseconds(timings.get(name)) for name in (*_PHASES, "ssl")}
+    times = {name: duration_ms(timings.get(name)) for name in (*_PHASES, "ssl")}
     return {name: time for name, time in times.items() if time is not None}
-
-
-def _milliseconds(recorded: Any) -> float | None:
-    """Return a duration, which the tools that write a status as text write as text too."""
-    if isinstance(recorded, str) and re.fullmatch(r"\d+(?:\.\d+)?", recorded):
-        return duration_ms(float(recorded))
-    return duration_ms(recorded)
 
 
 def _first_byte_ms(phases: dict[str, float]) -> float | None:

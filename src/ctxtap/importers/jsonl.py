@@ -67,7 +67,10 @@ def _read(file: RecordingFile, records: Records, form: str) -> Iterator[Recordin
         raise InputError(
             f"{file.name} has no JSON object in it. {first_error} {other_files.EXPECTED}"
         )
-    raise other_files.kind_of_json(sample or {}, form).error(file.name)
+    kind = other_files.kind_of_json(sample or {}, form)
+    if count == 1:
+        raise kind.error(f"{file.name} is not a model request. It")
+    raise kind.error(file.name)
 
 
 def _has_own_reason(fields: Json | None, error: Exception | None) -> bool:

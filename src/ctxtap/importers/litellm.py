@@ -40,6 +40,8 @@ class NoPromptError(InputError):
 
 def is_record(record: Json) -> bool:
     payload = _payload(record)
+    if "request" in payload or "request_body" in payload:
+        return False
     return "model" in payload and ("call_type" in payload or "model_parameters" in payload)
 
 

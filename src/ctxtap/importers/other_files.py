@@ -27,8 +27,8 @@ class Kind:
     description: str
     next_step: str
 
-    def error(self, name: str) -> InputError:
-        return InputError(f"{name} seems to be {self.description}. {self.next_step}")
+    def error(self, subject: str) -> InputError:
+        return InputError(f"{subject} seems to be {self.description}. {self.next_step}")
 
 
 def _lacking_prompt(description: str, command: str) -> Kind:
@@ -125,11 +125,11 @@ def kind_of_json(record: Json, form: str) -> Kind:
         return _APP_LOG
     keys = [key for key in record if _PLAIN_KEY.fullmatch(key)]
     if not keys:
-        return Kind(f"{form} with no model request", EXPECTED)
+        return Kind(f"{form} of an unknown kind", EXPECTED)
     named = ", ".join(keys[:_MOST_KEYS_NAMED])
     if len(record) > len(keys[:_MOST_KEYS_NAMED]):
         named += " and more"
-    return Kind(f"{form} with the keys {named}, and no model request", EXPECTED)
+    return Kind(f"{form} with the keys {named}", EXPECTED)
 
 
 def kind_of_binary(start: bytes) -> Kind | None:

@@ -182,7 +182,7 @@ def headers_for_body(recorded: Any, body: bytes) -> list[tuple[str, str]]:
 
 def recorded_ending(status: Any, headers: Any, body: bytes) -> Ending:
     """Return a recorded response. A status of 0, or none, means that nothing came back."""
-    if isinstance(status, str) and (digits := _STATUS_AS_TEXT.match(status)):
+    if isinstance(status, str | float) and (digits := _STATUS_AS_TEXT.match(str(status))):
         status = int(digits[1])
     code = as_count(status) or None
     error = None if code else "The recording has no response."

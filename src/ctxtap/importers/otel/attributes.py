@@ -25,6 +25,7 @@ _OTHER_OPERATION = re.compile(
 )
 _MODEL_KEYS = (
     "gen_ai.request.model",
+    "llm.request.model",
     "llm.request.model_name",
     "ai.model.id",
     "llm.model_name",

@@ -4,6 +4,7 @@ A part that a span does not show was either not sent or not recorded. It counts 
 if the instrumentation is known to record that part, and no limit was reached.
 """
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,6 +31,7 @@ INPUT_TOKEN_KEYS = (
     "gen_ai.usage.input_tokens",
     "gen_ai.usage.prompt_tokens",
     "llm.token_count.prompt",
+    "llm.usage.prompt_tokens",
     "ai.usage.inputTokens",
     "ai.usage.promptTokens",
 )
@@ -42,12 +44,13 @@ _TOOL_KEYS = ("gen_ai.tool.definitions", "ai.prompt.tools", "gen_ai.request.avai
 # Each marks an instrumentation that records the system prompt and the tools whenever there are any.
 _THOROUGH_KEYS = (
     "llm.invocation_parameters",  # OpenInference
-    "llm.is_streaming",  # OpenLLMetry and LiteLLM, like the next
-    "gen_ai.is_streaming",
     "model_request_parameters",  # Pydantic AI
     "ai.operationId",  # the AI SDK
     "gcp.vertex.agent.llm_request",  # Google's ADK
 )
+# OpenLLMetry is such an instrumentation only for some providers. LiteLLM writes these too.
+_OPENLLMETRY_KEYS = ("llm.is_streaming", "gen_ai.is_streaming")
+_THOROUGH_WRITERS = re.compile(r"openai|anthropic|litellm", re.IGNORECASE)
 _SERVER_HISTORY_KEYS = ("previous_response_id", "conversation", "cached_content")
 # Text takes over two bytes a token, and a provider adds under this many tokens of its own.
 _PROVIDER_TOKENS = 1000
@@ -78,9 +81,7 @@ def rebuild(span: Span) -> Rebuilt | None:
     candidates = [turns for source in sources if _has_text(turns := source(span))]
     if not candidates:
         return None
-    turns = candidates[0]
-    if turns.lost:
-        turns = max(candidates, key=lambda candidate: len(dumps(candidate.messages)))
+    turns = _best(candidates)
 
     system, is_system_cut = json_in(span, *_SYSTEM_KEYS)
     if isinstance(system, dict) and "parts" not in system and "type" not in system:
@@ -122,6 +123,16 @@ def sent_body(span: Span, rebuilt: Rebuilt) -> Json | None:
     return body
 
 
+def _best(candidates: list[_Turns]) -> _Turns:
+    """Return the first, unless it is damaged and another has more."""
+    first = candidates[0]
+    if not first.lost:
+        return first
+    if has_system(first.messages):
+        candidates = [turns for turns in candidates if has_system(turns.messages)]
+    return max(candidates, key=lambda turns: len(dumps(turns.messages)))
+
+
 def _has_text(turns: _Turns) -> bool:
     """Return whether any message has content. Tool calls are recorded even when that is off."""
     return any(message["content"] not in (None, "", HIDDEN) for message in turns.messages)
@@ -149,7 +160,8 @@ def _from_arguments(span: Span) -> _Turns:
     if isinstance(arguments, list):
         arguments = {"messages": arguments}
     turns = _with_cut_end(_messages_in_arguments(as_object(arguments)), was_cut)
-    if was_cut:  # The system prompt may have stood after the messages.
+    # The system prompt may have stood after the cut, or a framework may add it to its arguments.
+    if was_cut or not (has_system(turns.messages) or "model" in as_object(arguments)):
         return _Turns(turns.messages, turns.lost | {"system"})
     return turns
 
@@ -269,9 +281,7 @@ def _never_recorded(span: Span, body: Json) -> set[UnrecordedPart]:
     """Return the parts that the instrumentation leaves out, or may."""
     parts: set[UnrecordedPart] = set()
     messages = body["messages"]
-    is_thorough = not span.dropped_attributes and not span.attributes.keys().isdisjoint(
-        _THOROUGH_KEYS
-    )
+    is_thorough = _is_thorough(span)
     if not is_thorough and not has_system(messages):
         parts.add("system")
     if _lacks_tools(span, body, is_thorough):
@@ -284,6 +294,17 @@ def _never_recorded(span: Span, body: Json) -> set[UnrecordedPart]:
     if _is_far_too_short(span, body):
         parts |= {"system", "history"}
     return parts
+
+
+def _is_thorough(span: Span) -> bool:
+    """Return whether a span would show a system prompt and tools, had any been sent."""
+    if span.dropped_attributes:
+        return False
+    if any(key in span.attributes for key in _THOROUGH_KEYS):
+        return True
+    writer = f"{span.scope} {text_in(span, 'gen_ai.provider.name', 'gen_ai.system')}"
+    is_openllmetry = any(key in span.attributes for key in _OPENLLMETRY_KEYS)
+    return is_openllmetry and bool(_THOROUGH_WRITERS.search(writer))
 
 
 def _lacks_tools(span: Span, body: Json, is_thorough: bool) -> bool:
