@@ -17,7 +17,7 @@ from agent_calls import (
     opencode,
     said,
 )
-from calls import assistant, claude_tool, text, tool_round
+from calls import RESPONSES, assistant, claude_tool, response, text, tool_round
 from support import chat, record, stored_bytes, user
 
 SUB_TASK = "Survey how the prices are rounded, and report."
@@ -224,3 +224,14 @@ def test_a_conversation_that_the_user_names_comes_before_the_clients_ids(cli, du
         headers = [("user-agent", "claude-cli/2.1.358"), ("x-claude-code-session-id", session)]
         record(dumps, chat("S", session), "A", headers=headers, conversation="mine")
     assert {row["conversation"] for row in cli.json("ls")} == {"mine"}
+
+
+def test_codex_is_joined_back_to_a_warm_up_that_is_not_stored(cli, dumps):
+    headers = [("user-agent", "codex_cli_rs/0.177.3")]
+    first = {"input": [*codex_opening(), said("user", TASK)], "previous_response_id": "warm"}
+    second = {"input": [said("user", "Again.")], "previous_response_id": "first"}
+    for name, body in (("first", first), ("second", second)):
+        reply = response(said("assistant", "Done."), id=name)
+        record(dumps, body | {"model": "gpt-5"}, reply, RESPONSES, headers)
+    assert cli.json("diagnose", "last", "--material", "Always use pnpm")["presence"] == "whole"
+    assert cli.json("diagnose", "last", "--material", "Water the plants")["presence"] == "unknown"

@@ -2,6 +2,9 @@
 
 An OpenAI Responses request with a `previous_response_id` carries only its newest turn. If the store
 has every earlier step, their inputs and outputs are all that the model saw besides.
+
+Over a WebSocket, Codex starts from a warm-up, which is no model call and so is not stored. Its
+steps are joined all the same, and only what the warm-up held stays unknown.
 """
 
 import hashlib
@@ -43,7 +46,7 @@ def joined(store: "Store", capture: "Capture") -> "Capture":
 
 
 def _earlier_steps(store: "Store", capture: "Capture") -> "list[Capture]":
-    """Return the captures that this one continues, oldest first. Empty unless we have them all."""
+    """Return the captures that this one continues, oldest first. Empty if one is missing."""
     if not capture.meta.continues:
         return []
 
@@ -53,6 +56,8 @@ def _earlier_steps(store: "Store", capture: "Capture") -> "list[Capture]":
     step = capture
     while step.meta.continues:
         entry = store.index.answered_by(step.meta.continues)
+        if entry is None and step.meta.client == "codex":
+            return list(reversed(steps.values()))
         if entry is None or entry.id in steps:
             return []
         if entry.format != OpenAIResponses.name or entry.state != "complete":
@@ -75,4 +80,5 @@ def _body_with_history(capture: "Capture", steps: "list[Capture]") -> bytes:
             sent = [{"role": "user", "content": sent}]
         history += sent
         history += output_items(registry.chunks_of(step.response_body()))
-    return with_history(capture.request.document, capture.request.data, history)
+    request = capture.request
+    return with_history(request.document, request.data, history, steps[0].meta.continues)

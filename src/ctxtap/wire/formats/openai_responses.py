@@ -141,13 +141,21 @@ def output_items(chunks: Iterable[Chunk]) -> list[Any]:
     return [event.get("item") for event in finished]
 
 
-def with_history(document: JsonDocument, body: Json, history: list[Any]) -> bytes:
-    """Return the request with its history written out in place of `previous_response_id`."""
+def with_history(
+    document: JsonDocument, body: Json, history: list[Any], continues: str | None
+) -> bytes:
+    """Return the request with its history written out in place of `previous_response_id`.
+
+    `continues` is the response that this history follows in its turn, if it follows one.
+    """
     new_input = body.get("input")
     if isinstance(new_input, str):
         new_input = [{"role": "user", "content": new_input}]
     whole_input = [*history, *as_list(new_input)]
-    return document.patched([Put(("input",), whole_input), Remove(("previous_response_id",))])
+    link: Patch = Remove(("previous_response_id",))
+    if continues:
+        link = Put(("previous_response_id",), continues)
+    return document.patched([Put(("input",), whole_input), link])
 
 
 def _server_tools(body: Json) -> list[str]:
