@@ -8,6 +8,7 @@
 """
 
 import argparse
+import base64
 import hashlib
 import json
 import os
@@ -193,6 +194,22 @@ def claude_code_log(session: Session, records_requests: bool) -> Iterator[dict]:
             leaf = step
 
 
+def screenshots_log(session: Session) -> Iterator[dict]:
+    """Yield an old Claude Code log that never compacts, with an image of 1 MB in each turn."""
+    chance = random.Random(1)
+    png_opening = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\1\0\0\0\1\0"
+    parent = None
+    while True:
+        data = base64.b64encode(png_opening + chance.randbytes(750_000)).decode()
+        source = {"type": "base64", "media_type": "image/png", "data": data}
+        question = {"content": [{"type": "image", "source": source}]}
+        answer = {"model": "claude-sonnet-4-5", "content": "Seen 🙂"}
+        for role, message in (("user", question), ("assistant", answer)):
+            place = {"uuid": chance.randbytes(12).hex(), "parentUuid": parent, "sessionId": "s"}
+            yield place | {"type": role, "timestamp": session.now(), "message": message}
+            parent = place["uuid"]
+
+
 def _message_hash(message: dict) -> str:
     text = json.dumps(message, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()
@@ -231,6 +248,7 @@ SHAPES: dict[str, Callable[[], Iterator[dict]]] = {
     "claude-code-old": lambda: claude_code_log(Session(_WINDOW_BYTES), records_requests=False),
     "codex": lambda: codex_log(Session(_WINDOW_BYTES)),
     "no-compaction": lambda: claude_code_log(Session(None), records_requests=False),
+    "screenshots": lambda: screenshots_log(Session(None)),
 }
 
 

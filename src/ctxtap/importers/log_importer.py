@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, groupby, islice
 
-from ctxtap.importers import agent_logs
+from ctxtap.importers import agent_logs, free_memory
 from ctxtap.importers.agent_logs import AgentLog, LogContents
 from ctxtap.importers.entrance import Admitted, Entrance
 from ctxtap.importers.known_calls import KnownCalls
@@ -27,6 +27,8 @@ _LOOSE_BYTES = 32 * 2**20
 # A judgement: an import that is stopped loses no more than these.
 _CAPTURES_PER_PACK = 512
 _PROGRESS_SECONDS = 5
+# A judgement: few requests are larger, unless they hold screenshots.
+_LARGE_REQUEST_BYTES = 4 * 2**20
 
 
 class LogImporter:
@@ -116,7 +118,10 @@ class LogImporter:
         duplicate = None if outgrown else self._known.by_name(call)
         if duplicate:
             return Skipped(where, f"It is already in the store as {duplicate}.", duplicate)
-        admitted = self._entrance.admit(builder.build(call))
+        recorded = builder.build(call)
+        if len(recorded.body) > _LARGE_REQUEST_BYTES:
+            free_memory.return_large_blocks()
+        admitted = self._entrance.admit(recorded)
         duplicate = None if outgrown else self._known.by_content(call, admitted)
         if duplicate:
             return Skipped(where, f"It is already in the store as {duplicate}.", duplicate)
