@@ -14,7 +14,7 @@ from ctxtap.context.ownership import LocatedSpan, Origin, OwnedSpan
 from ctxtap.context.units import Unit, units_of
 from ctxtap.origins.chains import Choices
 from ctxtap.origins.findings import Findings
-from ctxtap.origins.pieces import Piece, Region, regions_of
+from ctxtap.origins.pieces import Piece, Region, regions_of, without_line_numbers
 from ctxtap.origins.project import Project
 from ctxtap.origins.rules_search import RulesSearch
 from ctxtap.origins.source_search import search_agent, search_app
@@ -98,7 +98,7 @@ def _places(unit: Unit, pieces: list[Piece], choices: Choices) -> tuple[Origin, 
         return ()
     first = pieces[0]
     text = first.region.text
-    lead = text[max(unit.start - first.region.span.start, 0) : first.start]
+    lead = without_line_numbers(text[max(unit.start - first.region.span.start, 0) : first.start])
     places = {
         fit.document.origin(fit.start, lead)
         for fit in choices[first]

@@ -59,7 +59,7 @@ class Document:
         line_end = offset - len(last) - 1
         for line in reversed(lines):
             if bare_lines(line):
-                if bare_lines(line) != wanted[-1:]:
+                if not wanted or not bare_lines(line)[0].endswith(wanted[-1]):
                     break
                 wanted.pop()
                 offset = line_end - len(line.lstrip(f" \t{PAD}"))

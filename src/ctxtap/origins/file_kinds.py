@@ -39,11 +39,24 @@ _LOG_FILE = re.compile(
 _TEST_FILE = re.compile(r"^(?:test_|conftest\.|tests?\.)|[._-](?:test|spec)\.\w+$|\.(?:snap|ambr)$")
 _DOCS_FILE = re.compile(
     r"^(?:readme|changelog|changes|history|contributing|notes?|todo|report)(?:[.-][\w-]+)?"
-    r"\.(?:md|mdx|rst|txt)$|^readme$|\.(?:bak|orig|old|rej|patch|diff|map|ipynb|min\.js)$|~$"
+    r"\.(?:md|mdx|rst|txt)$|^readme$|\.(?:bak|orig|old|rej|patch|diff|map|ipynb)$|~$"
 )
 _RECORDS_FILE = re.compile(r"\.(?:jsonl|ndjson|csv|tsv)$")
 _PROSE_FILE = re.compile(r"\.(?:md|mdx|markdown|rst|txt|html?)$")
-_CODE_FILE = re.compile(r"\.(?:py|[cm]?[jt]sx?|go|java|kt|rb|rs)$")
+_CODE_SUFFIXES = (
+    ".py",
+    ".js",
+    ".mjs",
+    ".jsx",
+    ".ts",
+    ".tsx",
+    ".go",
+    ".java",
+    ".rb",
+    ".rs",
+    ".c",
+    ".h",
+)
 _ABOUT_PROMPTS = re.compile(r"prompt|template|instruction|persona|few.?shot|system")
 
 _JSON_MESSAGES = re.compile(r'\\?"(?:messages|input|contents)\\?"\s*:\s*[\["]')
@@ -59,11 +72,13 @@ def kind_of(path: str) -> FileKind:
     """Return what a file is for, by its path from the top of the project or of a source."""
     folder, _, name = path.lower().rpartition("/")
     by_folder = _kind_of_folder(folder)
-    if _LOG_FILE.search(name):
-        return FileKind.LOG
-    if by_folder == FileKind.LOG:
+    if name.endswith(_CODE_SUFFIXES):
+        if ("test" in name or "spec" in name) and _TEST_FILE.search(name):
+            return FileKind.TEST
         # A package that handles logs is often called so.
-        return FileKind.SOURCE if _CODE_FILE.search(name) else FileKind.LOG
+        return FileKind.SOURCE if by_folder == FileKind.LOG else by_folder
+    if by_folder == FileKind.LOG or _LOG_FILE.search(name):
+        return FileKind.LOG
     if _RECORDS_FILE.search(name) and not _ABOUT_PROMPTS.search(path.lower()):
         return FileKind.RECORDS
     if _TEST_FILE.search(name):

@@ -39,9 +39,12 @@ def pair_hashes(words: Sequence[str]) -> Hashes:
     return hashes[:-1] * _SPREAD + hashes[1:]
 
 
-def fingerprints(folder: Path, paths: Sequence[str]) -> list[bytes]:
-    """Return each file's distinct pair hashes. Only files that have changed are read."""
-    cache = settings.cache_dir() / "origins" / f"{_digest(str(folder)).hex()}-{_VERSION}.sqlite"
+def fingerprints(scope: str, paths: Sequence[str]) -> list[bytes]:
+    """Return each file's distinct pair hashes. Only files that have changed are read.
+
+    Each `scope` has a cache of its own, which forgets the files that it is not asked about.
+    """
+    cache = settings.cache_dir() / "origins" / f"{_digest(scope).hex()}-{_VERSION}.sqlite"
     stored = _load(cache)
     now = time.time_ns()
     found = []

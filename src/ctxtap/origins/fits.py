@@ -89,8 +89,8 @@ class Corpus:
         share = _MOST_TRIES // max(len(pieces), 1)
         limit = max(_FEWEST_PLACES, min(_MOST_PLACES, share))
         found = [self._looked_up(piece, number, limit) for number, piece in enumerate(pieces)]
-        _add_following(pieces, found)
-        _add_preceding(pieces, found)
+        _add_following(pieces, found, limit)
+        _add_preceding(pieces, found, limit)
         return [fit for fits in found for fit in fits]
 
     def _add(self, document: Document) -> None:
@@ -105,7 +105,9 @@ class Corpus:
     def _looked_up(self, piece: Piece, number: int, limit: int) -> list[Fit]:
         pairs = list(pairwise(piece.words))
         found: list[Fit] = []
-        if pairs and all(map(self._places.__contains__, pairs)):
+        if not pairs:
+            return self._lone_word(piece, number, limit)
+        if all(map(self._places.__contains__, pairs)):
             places = [self._places[pair] for pair in pairs]
             rarest = min(places, key=len)
             offset = places.index(rarest)
@@ -118,6 +120,16 @@ class Corpus:
             for document, at in beside if len(beside) <= limit else ():
                 if not any(fit.document is document and fit.start <= at < fit.end for fit in found):
                     _keep(found, _fit_through(piece, number, offset, document, at))
+        return found
+
+    def _lone_word(self, piece: Piece, number: int, limit: int) -> list[Fit]:
+        """Return the fits of a one-word piece, by the pairs that it makes with its neighbours."""
+        (word,) = piece.words
+        found: list[Fit] = []
+        for offset, pair in enumerate([(word, piece.word_after), (piece.word_before, word)]):
+            places = self._places.get(pair, ())
+            for document, at in places if len(places) <= limit else ():
+                _keep(found, _exact_fit(piece, number, document, at + offset))
         return found
 
 
@@ -133,14 +145,14 @@ def _keep(found: list[Fit], fit: Fit | None) -> None:
     found.append(fit)
 
 
-def _add_following(pieces: Sequence[Piece], found: list[list[Fit]]) -> None:
+def _add_following(pieces: Sequence[Piece], found: list[list[Fit]], limit: int) -> None:
     """Try each piece just after the places of the piece before it, and after recent holes."""
     open_holes: deque[Fit] = deque(maxlen=_OPEN_HOLES)
     for number in range(1, len(pieces)):
         piece = pieces[number]
         fits = found[number]
         starts = {(fit.document, fit.start) for fit in fits}
-        for before in found[number - 1]:
+        for before in _nearest(found, number, -1)[-limit:]:
             if (before.document, before.end) in starts:
                 continue
             places = range(before.end, before.end + _NEIGHBOUR_REACH)
@@ -153,14 +165,14 @@ def _add_following(pieces: Sequence[Piece], found: list[list[Fit]]) -> None:
         open_holes.extend(fit for fit in found[number - 1] if fit.is_before_hole)
 
 
-def _add_preceding(pieces: Sequence[Piece], found: list[list[Fit]]) -> None:
+def _add_preceding(pieces: Sequence[Piece], found: list[list[Fit]], limit: int) -> None:
     """Try each piece just before the places of the piece after it, and before recent holes."""
     open_holes: deque[Fit] = deque(maxlen=_OPEN_HOLES)
     for number in range(len(pieces) - 2, -1, -1):
         piece = pieces[number]
         fits = found[number]
         ends = {(fit.document, fit.end) for fit in fits}
-        for after in found[number + 1]:
+        for after in _nearest(found, number, 1)[-limit:]:
             if (after.document, after.start) in ends:
                 continue
             places = range(after.start - 1, after.start - 1 - _NEIGHBOUR_REACH, -1)
@@ -173,6 +185,14 @@ def _add_preceding(pieces: Sequence[Piece], found: list[list[Fit]]) -> None:
         for after in found[number + 1]:
             if after.document.has_hole(after.start - 1, after.start + 1):
                 open_holes.append(after)
+
+
+def _nearest(found: list[list[Fit]], number: int, step: int) -> list[Fit]:
+    """Return the fits of a piece's neighbour, or of the next but one if that has been edited."""
+    for other in (number + step, number + 2 * step):
+        if 0 <= other < len(found) and found[other]:
+            return found[other]
+    return []
 
 
 def _first_fit(piece: Piece, number: int, document: Document, places: range) -> Fit | None:
@@ -198,7 +218,7 @@ def _first_fit(piece: Piece, number: int, document: Document, places: range) -> 
 
 def _cut_off_fit(piece: Piece, number: int, before: Fit) -> Fit | None:
     """Return the fit of a region's last piece if the text was cut there, perhaps inside a word."""
-    if piece is not piece.region.pieces[-1] or before.piece.region is not piece.region:
+    if piece is not piece.region.pieces[-1] or not _are_adjacent(before.piece, piece):
         return None
     words = piece.marker + piece.words
     end = before.end + len(words)
@@ -210,7 +230,7 @@ def _cut_off_fit(piece: Piece, number: int, before: Fit) -> Fit | None:
 
 def _cut_into_fit(piece: Piece, number: int, after: Fit) -> Fit | None:
     """Return the fit of a region's first piece if the text starts in the middle of a sentence."""
-    if piece is not piece.region.pieces[0] or after.piece.region is not piece.region:
+    if piece is not piece.region.pieces[0] or not _are_adjacent(piece, after.piece):
         return None
     words = piece.words
     start = after.start - len(words)
@@ -218,6 +238,11 @@ def _cut_into_fit(piece: Piece, number: int, after: Fit) -> Fit | None:
     if start < 1 or there[1:] != words[1:] or not there[0].endswith(words[0]):
         return None
     return Fit(piece, number, after.document, start, after.start, len(words))
+
+
+def _are_adjacent(first: Piece, second: Piece) -> bool:
+    pieces = first.region.pieces
+    return [first, second] in (pieces[:2], pieces[-2:])
 
 
 def _exact_fit(piece: Piece, number: int, document: Document, start: int) -> Fit | None:

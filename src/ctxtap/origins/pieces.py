@@ -64,8 +64,8 @@ class Piece:
     """The words of its list marker, such as "3"."""
     weight: float
     """How much evidence a match of all its words is."""
-    word_before: str = ""
-    word_after: str = ""
+    word_before: str = WALL
+    word_after: str = WALL
 
     @property
     def first_word(self) -> int:
@@ -97,6 +97,10 @@ def regions_of(block: Block) -> Iterator[Region]:
         done = span.end
     if done < len(block.text):
         yield Region(block, OwnedSpan(done, len(block.text), block.usual_owner))
+
+
+def without_line_numbers(text: str) -> str:
+    return "\n".join(_LINE_NUMBER.sub("", line, count=1) for line in text.split("\n"))
 
 
 def _pieces(region: Region) -> Iterator[Piece]:

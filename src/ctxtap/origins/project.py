@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -144,11 +144,11 @@ class Project:
     def _rules(self) -> RulesFinder:
         finder = RulesFinder(self.folder, self.top)
         for folder in self._folders_from_top:
-            finder.add_folder(folder, is_nested=False)
+            finder.add_folder(str(folder), is_nested=False)
         for name in sorted(_folders_of(self._listing or ())):
             # `.claude/CLAUDE.md` belongs to the folder above, where it has been found.
             if not name.rpartition("/")[2].startswith("."):
-                finder.add_folder(self.folder / name, is_nested=True)
+                finder.add_folder(f"{self.folder}/{name}", is_nested=True)
         finder.add_per_user_files()
         return finder
 
@@ -157,22 +157,24 @@ class Project:
     ) -> Iterator[ProjectFile]:
         """Yield the files with these names from a folder, less logs and what is in any store."""
         prefix = f"{name_of(folder, self.folder)}/".removeprefix("./")
-        is_searched: dict[str, bool] = {}
-        for name in names:
-            parent = name.rpartition("/")[0]
-            if parent not in is_searched:
-                is_searched[parent] = self._may_search(folder / parent)
-            if is_searched[parent] and (kind := kind_of(name)) != FileKind.LOG:
-                yield ProjectFile(f"{folder}/{name}", prefix + name, kind, is_source)
+        base = str(folder)
 
-    def _may_search(self, folder: Path) -> bool:
+        @cache
+        def is_searched(parent: str) -> bool:
+            path = f"{base}/{parent}".removesuffix("/")
+            if parent and not is_searched(parent.rpartition("/")[0]):
+                return False
+            return self._may_search(path)
+
+        for name in names:
+            if is_searched(name.rpartition("/")[0]) and (kind := kind_of(name)) != FileKind.LOG:
+                yield ProjectFile(f"{base}/{name}", prefix + name, kind, is_source)
+
+    def _may_search(self, folder: str) -> bool:
         # Git still lists the files of a folder that has been replaced by a link.
-        path = str(folder)
-        if os.path.realpath(path) != path:
+        if os.path.islink(folder) or os.access(f"{folder}/{_CAPTURE_FILE}", os.F_OK):  # noqa: PTH114
             return False
-        if self._store and f"{path}/".startswith(f"{self._store}/"):
-            return False
-        return not os.path.lexists(f"{path}/{_CAPTURE_FILE}")
+        return not (self._store and f"{folder}/".startswith(f"{self._store}/"))
 
 
 def _folders_of(files: Iterable[str]) -> set[str]:

@@ -94,7 +94,7 @@ class RulesFinder:
             self._globs.setdefault(pattern, ())
         self._first_parts = {pattern.partition("/")[0] for pattern in self._globs}
 
-    def add_folder(self, folder: Path, is_nested: bool) -> None:
+    def add_folder(self, folder: str, is_nested: bool) -> None:
         """Add the rules files of one folder of the project, even those that git ignores."""
         try:
             present = self._first_parts.intersection(os.listdir(folder))  # noqa: PTH208
@@ -102,7 +102,7 @@ class RulesFinder:
             return
         for pattern, clients in self._globs.items() if present else ():
             if pattern.partition("/")[0] in present:
-                for path in _matches(folder, pattern):
+                for path in _matches(Path(folder), pattern):
                     self._add(path, clients, is_nested, self._top)
 
     def add_per_user_files(self) -> None:

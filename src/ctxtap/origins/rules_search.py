@@ -11,8 +11,8 @@ from ctxtap.origins.fits import Corpus, Fit
 from ctxtap.origins.hints import Hints
 from ctxtap.origins.pieces import Region
 from ctxtap.origins.project import Project, RulesFile
-from ctxtap.origins.templates import FRONT_MATTER
-from ctxtap.origins.words import WALL, unescaped
+from ctxtap.origins.templates import with_front_matter_apart
+from ctxtap.origins.words import unescaped
 
 # All of these are judgements. Weights are in words.
 # A sentence of this weight is seldom in two files by chance.
@@ -91,11 +91,7 @@ class RulesSearch:
     def _document(self, file: RulesFile) -> Document:
         if file.path not in self._documents:
             text = self._project.text(file.path)
-            reading = unescaped(text)
-            if front_matter := FRONT_MATTER.match(text):
-                # What follows is whole without it, since some clients strip it.
-                end = front_matter.end()
-                reading = reading[: end - 1] + WALL + reading[end:]
+            reading = unescaped(with_front_matter_apart(text))
             is_for_another = self._client is not None and self._client not in file.clients
             self._documents[file.path] = Document(file.name, text, reading, int(is_for_another))
         return self._documents[file.path]
@@ -130,15 +126,17 @@ def _without_coincidences(chains: list[Chain]) -> list[Chain]:
     for fits in choices.values():
         for fit in fits:
             won[fit.document].append(fit)
-    sent = {
-        document
-        for document, fits in won.items()
-        if len(won) == 1
-        or Chain(fits).is_nearly_whole
-        or sum(fit.weight for fit in fits) >= 2 * _PART_WEIGHT
-        or len(fits) >= _PART_STATEMENTS
-    }
+    sent = {document for document, fits in won.items() if len(won) == 1 or _was_sent(Chain(fits))}
     return [chain for chain in chains if chain.document in sent]
+
+
+def _was_sent(won: Chain) -> bool:
+    """Return whether the pieces that a file has won are more than it could share by chance."""
+    if won.is_nearly_whole or len(won.fits) >= _PART_STATEMENTS or won.weight >= 2 * _PART_WEIGHT:
+        return True
+    # The client's limit may have cut it after its first words.
+    last = won.fits[-1].piece
+    return won.fits[0].start == 1 and last is last.region.pieces[-1]
 
 
 def _each_line_once(chains: list[Chain]) -> list[Chain]:

@@ -4,7 +4,7 @@ Each piece votes for the files that have most of its rarest pairs of words.
 """
 
 from collections.abc import Sequence
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,41 +19,51 @@ type _Numbers = NDArray[np.int64]
 _PAIRS_PER_PIECE = 8
 # A pair that more files have says nothing about where a piece is from.
 _MOST_FILES_PER_PAIR = 300
-_FILES_PER_PIECE = 12
+_FILES_PER_PIECE = 4
 # A piece is voted on by fewer pairs when there would be more votes than this.
 _MOST_VOTES = 2_000_000
-_FILTER_BITS = 22
+# A shorter line of data is in too many files to vote.
+_SHORTEST_DATA = 4
 # Fingerprints are gone through in batches of this many files, which bounds the memory.
-_BATCH = 1000
+_BATCH = 200
+
+
+class _Pairs(NamedTuple):
+    hashes: Hashes
+    holders: _Numbers
+    """The number of each one's piece, or of its file."""
 
 
 def shortlist(
-    folder: Path, files: Sequence[ProjectFile], groups: Sequence[Sequence[Piece]]
-) -> list[list[ProjectFile]]:
-    """Return for each group of pieces the files that may hold them, the likeliest first."""
-    prints = fingerprints(folder, [file.path for file in files])
-    asked = [_pairs_of(pieces) for pieces in groups]
-    hashes, holders = _postings(prints, np.concatenate([pairs for pairs, _ in asked]))
+    scope: str, files: Sequence[ProjectFile], prompts: Sequence[Piece], data: Sequence[Piece]
+) -> tuple[list[ProjectFile], list[ProjectFile]]:
+    """Return the files that may hold the prompts, and the data, with the likeliest first."""
+    prints = fingerprints(scope, [file.path for file in files])
+    of_prompts = _pairs_of(prompts)
+    of_data = _pairs_of([piece for piece in data if len(piece.words) >= _SHORTEST_DATA])
+    index = _postings(prints, np.concatenate([of_prompts.hashes, of_data.hashes]))
     kinds = np.array([file.kind for file in files], np.int64)
-    return [
-        [files[number] for number in _elected(pairs, askers, hashes, holders, kinds)]
-        for pairs, askers in asked
-    ]
+    # Values and joined strings break some of a prompt's pairs. Data is copied as it is.
+    for_prompts = _elected(of_prompts, index, kinds, least_share=0.5)
+    for_data = _elected(of_data, index, kinds, least_share=1)
+    return [files[number] for number in for_prompts], [files[number] for number in for_data]
 
 
-def _pairs_of(pieces: Sequence[Piece]) -> tuple[Hashes, _Numbers]:
+def _pairs_of(pieces: Sequence[Piece]) -> _Pairs:
     """Return the hash of each pair inside a piece, and the number of that piece."""
     hashes = pair_hashes([word for piece in pieces for word in piece.words])
     lengths = np.array([len(piece.words) for piece in pieces], np.int64)
     numbers = np.repeat(np.arange(len(pieces)), lengths)
     is_inside = numbers[:-1] == numbers[1:]
-    return hashes[is_inside], numbers[:-1][is_inside]
+    return _Pairs(hashes[is_inside], numbers[:-1][is_inside])
 
 
-def _postings(prints: list[bytes], wanted: Hashes) -> tuple[Hashes, _Numbers]:
+def _postings(prints: list[bytes], wanted: Hashes) -> _Pairs:
     """Return in order the files' hashes that may be wanted, and the number of each one's file."""
-    mask = np.uint32(2**_FILTER_BITS - 1)
-    is_wanted = np.zeros(2**_FILTER_BITS, bool)
+    # A table this size lets few other hashes through, and is quicker than searching for each.
+    size = 2 ** min(len(wanted).bit_length() + 8, 24)
+    mask = np.uint32(size - 1)
+    is_wanted = np.zeros(size, bool)
     is_wanted[wanted & mask] = True
     found = [np.zeros(0, np.uint64)]
     for first in range(0, len(prints), _BATCH):
@@ -64,13 +74,14 @@ def _postings(prints: list[bytes], wanted: Hashes) -> tuple[Hashes, _Numbers]:
         holders = first + np.searchsorted(ends, hits, side="right")
         found.append(hashes[hits].astype(np.uint64) << np.uint64(32) | holders.astype(np.uint64))
     both = np.sort(np.concatenate(found))
-    return (both >> np.uint64(32)).astype(np.uint32), both.astype(np.uint32).astype(np.int64)
+    hashes = (both >> np.uint64(32)).astype(np.uint32)
+    return _Pairs(hashes, both.astype(np.uint32).astype(np.int64))
 
 
-def _elected(
-    pairs: Hashes, askers: _Numbers, hashes: Hashes, holders: _Numbers, kinds: _Numbers
-) -> list[int]:
+def _elected(asked: _Pairs, index: _Pairs, kinds: _Numbers, least_share: float) -> list[int]:
     """Return the numbers of the files that some piece votes for, by their share of the votes."""
+    pairs, askers = asked
+    hashes, holders = index
     if not len(pairs):
         return []
     starts = np.searchsorted(hashes, pairs, side="left")
@@ -90,14 +101,20 @@ def _elected(
     named = holders[starts[ballots] + _places_in_runs(ballots)]
     keys, votes = np.unique(askers[ballots] * len(kinds) + named, return_counts=True)
     piece, file = np.divmod(keys, len(kinds))
-    # Values and wrapping break some of a piece's pairs, so half of them are enough.
-    is_likely = (2 * votes >= voting_totals[piece]) & ((votes > 1) | (pair_totals[piece] <= 3))
+    is_likely = votes >= least_share * voting_totals[piece]
+    is_likely &= (votes > 1) | (pair_totals[piece] <= 3)
     piece, file, votes = piece[is_likely], file[is_likely], votes[is_likely]
 
     share = votes / voting_totals[piece]
     support = np.bincount(file, share**2 * votes, len(kinds))
-    order = np.lexsort((-support[file], kinds[file], -votes, piece))
-    elected = np.unique(file[order][_places_in_runs(piece[order]) < _FILES_PER_PIECE])
+    # A copy has the values too, so it may get more votes than the template that it was made from.
+    by_votes = np.lexsort((-support[file], -votes, piece))
+    by_kind = np.lexsort((-support[file], -votes, kinds[file], piece))
+    leaders = [
+        file[order][_places_in_runs(piece[order]) < _FILES_PER_PIECE]
+        for order in (by_votes, by_kind)
+    ]
+    elected = np.unique(np.concatenate(leaders))
     return [int(number) for number in elected[np.argsort(-support[elected], kind="stable")]]
 
 

@@ -32,7 +32,7 @@ _FEW_BYTES = 100_000
 _READ_AT_LEAST = 600_000
 _READ_PER_CHARACTER = 3
 # Only the latest tool results are looked for, up to this many characters.
-_TOOL_RESULT_CHARACTERS = 60_000
+_TOOL_RESULT_CHARACTERS = 20_000
 
 # Where a client loads prompts from. Its folder also holds settings, plans and people's notes.
 _LOADED_PROMPT = re.compile(
@@ -53,7 +53,7 @@ def search_app(project: Project, regions: Sequence[Region], findings: Findings) 
             files.setdefault(
                 str(rules.path), ProjectFile(str(rules.path), rules.name, FileKind.PROSE)
             )
-    for_prompts, for_data = _likely_files(project, list(files.values()), [prompts, data])
+    for_prompts, for_data = _likely_files(str(project.folder), list(files.values()), prompts, data)
 
     _place_prompts(project, prompts, for_prompts, findings)
     _place_data(project, data, for_data, findings)
@@ -76,7 +76,7 @@ def search_agent(
 
     spoken = [region for region in regions if region.span.owner != "data"]
     pieces = _open_pieces(spoken, findings)
-    (likely,) = _likely_files(project, list(files.values()), [pieces])
+    likely, _ = _likely_files(f"{client} {project.folder}", list(files.values()), pieces, [])
     documents = _templates(project, likely, pieces)
     chains = chains_of(Corpus(list(documents)).fits(pieces))
     clear = [part for chain in chains for part in _by_region(chain) if _is_clearly_own(part)]
@@ -110,19 +110,19 @@ def _open_pieces(regions: Sequence[Region], findings: Findings) -> list[Piece]:
 
 
 def _likely_files(
-    project: Project, files: list[ProjectFile], groups: list[list[Piece]]
-) -> list[list[ProjectFile]]:
-    """Return for each group of pieces the files that are worth reading, the likeliest first."""
-    if not any(groups):
-        return [[] for _ in groups]
+    scope: str, files: list[ProjectFile], prompts: list[Piece], data: list[Piece]
+) -> tuple[list[ProjectFile], list[ProjectFile]]:
+    """Return the files that are worth reading for the prompts, and for the data."""
+    if not prompts and not data:
+        return [], []
     if len(files) <= _FEW_FILES:
         statuses = [disk.status_of(file.path) for file in files]
         if sum(status.st_size for status in statuses if status) <= _FEW_BYTES:
-            return [files if pieces else [] for pieces in groups]
+            return files if prompts else [], files if data else []
 
     from ctxtap.origins.shortlist import shortlist
 
-    return shortlist(project.folder, files, groups)
+    return shortlist(scope, files, prompts, data)
 
 
 def _texts(
@@ -189,7 +189,7 @@ def _without_quotations(chain: Chain, file: ProjectFile) -> Chain:
         region = part.fits[0].piece.region
         if region.span.owner == "you":
             is_kept = True
-        elif chain.weight < _TURN_WEIGHT or file.kind == FileKind.TEST:
+        elif file.kind == FileKind.TEST or not _is_enough_for_a_turn(chain):
             is_kept = False
         elif _is_template(chain, file) and (part.is_nearly_whole or chain.is_nearly_whole):
             is_kept = True
@@ -198,6 +198,12 @@ def _without_quotations(chain: Chain, file: ProjectFile) -> Chain:
         if is_kept:
             kept += part.fits
     return Chain(kept)
+
+
+def _is_enough_for_a_turn(chain: Chain) -> bool:
+    # Labels such as "Context:" and "Question:" are few words, but nobody types them around values.
+    labels = sum(fit.is_before_hole for fit in chain.fits)
+    return chain.weight >= _TURN_WEIGHT or (labels > 1 and chain.is_whole)
 
 
 def _is_template(chain: Chain, file: ProjectFile) -> bool:

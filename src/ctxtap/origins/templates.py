@@ -42,10 +42,16 @@ _HOLE_IN_WORD = re.compile(rf"(?<![A-Za-z0-9_])[A-Za-z0-9_]*+(?:\0*+{HOLE}[\0A-Z
 _QUOTE = r"""(?:\"\"\"|'''|["'`])"""
 _SPACE = r"(?:\s++|\\\n|(?:#|//).*+\n)*+"
 _JOINS = re.compile(rf"{_QUOTE}{_SPACE}\+?{_SPACE}[fFrRuU]{{0,2}}{_QUOTE}")
+# A setting's value with the setting's docstring under it, which only looks like two joined strings.
+_BEFORE_DOCSTRING = re.compile(r"""["']\s*\n\s*(?:\"\"\"|\'\'\')""")
 _VALUE_FOLLOWS = re.compile(rf"\$\{{|{_QUOTE}{_SPACE}\+{_SPACE}[\w(]")
 _VALUE_PRECEDES = re.compile(rf"(?:\}}|[\w)\]]\s*+\+\s*+[fFrRuU]{{0,2}}{_QUOTE})\Z")
 _ONE_VALUE = re.compile(rf"\$\{{[^`]*\}}|{_QUOTE}\s*+\+[^\n;]*\s*+\+\s*+[fFrRuU]{{0,2}}{_QUOTE}")
-_FRONT_MATTER_KEY = re.compile(r"^(?:[\w-]+:|---)", re.MULTILINE)
+# The two strings of `a ? "b" : "c"` are like a template's branches.
+_BETWEEN_CHOICES = re.compile(rf"{_QUOTE}\s*+:\s*+{_QUOTE}")
+_AROUND_VALUE = re.compile(r"(?<=\w:) |\n(?=[\w-]+:|\Z)")
+_CONTINUED_LINE = re.compile(r"(?<!\\)\\\n")
+_CONTINUED_YAML_LINE = re.compile(r"(?<!\\)\\\n *")
 # Enough to hold an operator and a quote, with the indentation between them.
 _OPERATOR_REACH = 120
 
@@ -61,15 +67,32 @@ def as_template(name: str, text: str) -> str:
     suffix = PurePosixPath(name).suffix.lower()
     if suffix in _SYNTAXES:
         text = _only_literals(text, literals.code_literals(text, _SYNTAXES[suffix]))
+        text = _CONTINUED_LINE.sub(_padding, text)
     elif suffix in _YAML_SUFFIXES and (scalars := literals.yaml_literals(text)):
         text = _only_literals(text, scalars, can_join=False)
-    elif front_matter := FRONT_MATTER.match(text):
-        walled = _FRONT_MATTER_KEY.sub(lambda key: WALL.ljust(len(key[0])), front_matter[0])
-        text = walled + text[front_matter.end() :]
+        text = _CONTINUED_YAML_LINE.sub(_padding, text)
+    else:
+        text = with_front_matter_apart(text)
     text = _FIELD.sub(_hole, unescaped(text))
     if HOLE not in text:
         return text
     return _HOLE_IN_WORD.sub(_hole, text)
+
+
+def with_front_matter_apart(text: str) -> str:
+    """Return the text with walls around each value of its front matter.
+
+    Each of them, and the body, is then a whole text, as it is to a program that reads the file.
+    """
+    front_matter = FRONT_MATTER.match(text)
+    if not front_matter:
+        return text
+    start, end = front_matter.span("fields")
+    return text[:start] + _AROUND_VALUE.sub(WALL, front_matter["fields"]) + text[end:]
+
+
+def _padding(match: re.Match[str]) -> str:
+    return PAD * len(match[0])
 
 
 def _hole(field: re.Match[str]) -> str:
@@ -79,13 +102,17 @@ def _hole(field: re.Match[str]) -> str:
 def _only_literals(text: str, spans: Iterable[Span], can_join: bool = True) -> str:
     parts = []
     done = 0
+    is_first_choice = False
     for start, end in spans:
         code = text[done:start]
-        if can_join:
-            parts.append(_in_place_of(code))
-        else:
+        if not can_join:
             parts.append(WALL.ljust(len(code))[: len(code)])
+        elif is_first_choice and _BETWEEN_CHOICES.fullmatch(code):
+            parts.append(HOLE.ljust(len(code)))
+        else:
+            parts.append(_in_place_of(code))
         parts.append(text[start:end])
+        is_first_choice = code[:-1].rstrip().endswith("?")
         done = end
     parts.append(_in_place_of(text[done:]))
     return "".join(parts)
@@ -93,7 +120,7 @@ def _only_literals(text: str, spans: Iterable[Span], can_join: bool = True) -> s
 
 def _in_place_of(code: str) -> str:
     """Return what stands for the code between two literals, which includes their quotes."""
-    if _JOINS.fullmatch(code):
+    if _JOINS.fullmatch(code) and not _BEFORE_DOCSTRING.fullmatch(code):
         return PAD * len(code)
     if len(code) <= _OPERATOR_REACH and _ONE_VALUE.fullmatch(code):
         return HOLE.ljust(len(code), PAD)

@@ -27,7 +27,7 @@ BREAK = re.compile(
 
 # A run of backslashes counts as one, so that an escape reads the same however often it was escaped.
 _ESCAPE = re.compile(
-    r"\\++(?:(?P<line>n)|(?P<space>[rt])|\n|N\{(?P<name>[A-Z0-9 -]{1,80})\}"
+    r"\\++(?:(?P<line>n)|(?P<space>[rt])|N\{(?P<name>[A-Z0-9 -]{1,80})\}"
     r"|u(?P<high>[dD][89abAB][0-9a-fA-F]{2})\\++u(?P<low>[dD][c-fC-F][0-9a-fA-F]{2})"
     r"|(?P<code>x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|u\{[0-9a-fA-F]{1,6}\}))?"
 )
