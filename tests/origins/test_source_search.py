@@ -154,6 +154,29 @@ def test_a_template_in_a_turn_and_few_shot_turns_are_the_users_own(work):
     assert [unit.owner for unit in work.units(chat("Hi", "Thank you"))] == ["you", "user"]
 
 
+def test_a_question_at_the_end_of_a_template_stays_the_persons(work):
+    work.write({"p.py": 'P = f"Answer this question about our shop {question}"'})
+    units = work.units(chat("Hi", "Answer this question about our shop Are you open?"))[1:]
+    assert [(unit.text, unit.owner, str(unit.origin)) for unit in units] == [
+        ("Answer this question about our shop ", "you", "p.py:1"),
+        ("Are you open?", "user", "None"),
+    ]
+
+
+def test_a_masked_secret_does_not_hide_its_line(work):
+    work.write({"p.py": 'P = """Be kind.\nUse the key ab-12 for the billing calls."""'})
+    assert work.places(chat("Be kind.\nUse the key (masked) for the billing calls.")) == [
+        "p.py:1",
+        "p.py:2",
+    ]
+
+
+def test_a_prompt_that_the_rules_quote_is_placed_in_its_source(work):
+    notes = "".join(f"- Module m{n} has an owner.\n" for n in range(20))
+    work.write({"p.py": f'P = """{PROMPT}\n{LONG}"""', "AGENTS.md": f"{notes}\n{PROMPT}\n{LONG}"})
+    assert work.places(chat(f"{PROMPT}\n{LONG}")) == [f"p.py:{line}" for line in (1, 2, 3, 4)]
+
+
 def test_a_turn_that_quotes_the_prompt_keeps_its_owner(work):
     work.write(
         {"p.py": f'P = """{PROMPT}\n{LONG}"""', "tests/q.py": 'Q = "Where is my parcel now?"'}

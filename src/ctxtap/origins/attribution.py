@@ -83,7 +83,7 @@ def _corrected(block: Block, regions: list[Region], findings: Findings) -> tuple
 
 def _located(block: Block, regions: list[Region], choices: Choices) -> Iterator[LocatedSpan]:
     pieces = [piece for region in regions for piece in region.pieces]
-    offsets = [piece.region.span.start + piece.first_word for piece in pieces]
+    offsets = [piece.region.span.start + piece.offset_of(0) for piece in pieces]
     for unit in units_of(block):
         inside = pieces[bisect_left(offsets, unit.start) : bisect_left(offsets, unit.end)]
         if unit.owner != "client" and (places := _places(unit, inside, choices)):

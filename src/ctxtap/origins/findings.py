@@ -51,6 +51,8 @@ def _start_of(fit: Fit) -> int:
 def _end_of(fit: Fit) -> int:
     """Return where a piece ends, with any lines of punctuation that the file has after it."""
     text = fit.piece.region.text
+    if fit.ends_in_long_value:
+        return fit.piece.offset_of(len(fit.piece.words) - fit.trailing_value)
     end = fit.piece.end
     known = bare_lines(fit.document.marks_before(fit.end))
     at = end

@@ -34,6 +34,7 @@ _MOST_BRANCHES = 4
 _BRANCH_REACH = 60
 # A longer piece is data that was filled in, and would only be slow to try against templates.
 _LONGEST_TEMPLATED = 400
+_LONG_VALUE = 3
 
 
 @dataclass(slots=True, eq=False)
@@ -50,10 +51,16 @@ class Fit:
     """How many of the piece's words the document has. The others are values."""
     leading_value: int = 0
     """How many words of a value the piece starts with."""
+    trailing_value: int = 0
 
     @property
     def weight(self) -> float:
         return self.piece.weight * self.matched / len(self.piece.words)
+
+    @property
+    def ends_in_long_value(self) -> bool:
+        """Whether it ends in a text of its own, such as a question, and not just in a name."""
+        return self.trailing_value >= _LONG_VALUE
 
     @property
     def is_before_hole(self) -> bool:
@@ -264,7 +271,8 @@ def _fit_through(piece: Piece, number: int, offset: int, document: Document, at:
         return None
     start = at - left.length
     end = at + right.length
-    fit = Fit(piece, number, document, start, end, left.matched + right.matched, left.final_value)
+    matched = left.matched + right.matched
+    fit = Fit(piece, number, document, start, end, matched, left.final_value, right.final_value)
 
     # A value with a break in it ends the piece where the template's sentence goes on. So does a
     # different sentence that only starts alike, which a few more words rule out.
@@ -349,5 +357,5 @@ def _is_edge(fit: Fit, at: int, direction: int) -> bool:
         return True
     # The program may have wrapped the sentence, which then goes on in the next piece.
     if direction > 0:
-        return fit.piece.word_after == document.words[at]
-    return fit.piece.word_before == document.words[at - 1]
+        return fit.piece.word_after in (document.words[at], HOLE)
+    return fit.piece.word_before in (document.words[at - 1], HOLE)

@@ -30,9 +30,9 @@ class Hints:
         """Return the files that a region of rules may have come from."""
         hint = _hint_of(region)
         if hint is None:
-            return list(self._files.values())
+            return self._read_by_client(list(self._files.values()))
         if not self._names_a_file(hint):
-            return self._with_imports(self._on_the_way_to(hint))
+            return self._with_imports(self._read_by_client(self._on_the_way_to(hint)))
         return self._with_imports(self._in_project(hint) or self._per_user(hint))
 
     def _guess_their_top(self, regions: Sequence[Region]) -> str | None:
@@ -111,9 +111,16 @@ class Hints:
                     files.append(file)
                 continue
             for path in (file.path, *file.links):
-                parent = path.parent.relative_to(self._project.top).as_posix()
+                parent = posixpath.relpath(path.parent.as_posix(), self._project.top.as_posix())
                 if not file.is_conditional or f"/{parent}/" in f"/{folder}/":
                     files.append(file)
+        return files
+
+    def _read_by_client(self, files: list[RulesFile]) -> list[RulesFile]:
+        """Return the client's own files. If the project has none, it may be set to read others."""
+        its_own = [file for file in files if self._client in file.clients]
+        if any(not file.is_per_user for file in its_own):
+            return its_own
         return files
 
     def _with_imports(self, files: Iterable[RulesFile]) -> list[RulesFile]:

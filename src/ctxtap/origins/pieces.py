@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 
+from ctxtap.context.masks import SECRET_MASK, TEXT_MASK
 from ctxtap.context.model import Block
 from ctxtap.context.ownership import OwnedSpan
 from ctxtap.origins.words import BREAK, HOLE, PAD, WALL, WORD, unescaped, word_weight, words_of
@@ -21,6 +22,8 @@ _LIST_MARKER = re.compile(
     r"[\s\0*+-]*+(?:[(\[（]?(?:\d{1,4}(?:\.\d{1,3})*+|[a-z])[.)\]]\**\s|\d{1,4}[、．）]"
     r"|[^\W\d]{1,12} #?\d{1,4}[:.]\**\s)(?=[^\w\n]*+\w)"
 )
+_MASKS = (SECRET_MASK, TEXT_MASK)
+_MASK = re.compile("|".join(map(re.escape, _MASKS)))
 
 
 @dataclass(eq=False)
@@ -39,10 +42,13 @@ class Region:
     @cached_property
     def pieces(self) -> list["Piece"]:
         pieces = list(_pieces(self))
+        masks = {piece for piece in pieces if self.text.startswith(_MASKS, piece.body)}
         for piece, following in pairwise(pieces):
-            piece.word_after = (following.marker or following.words)[0]
-            following.word_before = piece.words[-1]
-        return pieces
+            piece.word_after = (
+                HOLE if following in masks else (following.marker or following.words)[0]
+            )
+            following.word_before = HOLE if piece in masks else piece.words[-1]
+        return [piece for piece in pieces if piece not in masks]
 
     @cached_property
     def weight(self) -> float:
@@ -65,13 +71,14 @@ class Piece:
     weight: float
     """How much evidence a match of all its words is."""
     word_before: str = WALL
+    """The word before it in its region. A mask counts as a hole, since it could be any words."""
     word_after: str = WALL
 
-    @property
-    def first_word(self) -> int:
-        """The offset of the first of `words`."""
-        word = WORD.search(self.region.text, self.body)
-        return word.start() if word else self.body
+    def offset_of(self, number: int) -> int:
+        """Return where one of its words begins."""
+        words = WORD.finditer(self.region.text, self.body, self.end)
+        word = next(islice(words, number, None), None)
+        return word.start() if word else self.end
 
     @property
     def is_tag(self) -> bool:
@@ -125,6 +132,8 @@ def _pieces_of_line(region: Region, line_start: int, line_end: int) -> Iterator[
 
     breaks = BREAK.finditer(text, body, line_end)
     cuts = [each.start() if each[0] == "<" else each.end() for each in breaks]
+    if masks := [edge for mask in _MASK.finditer(text, body, line_end) for edge in mask.span()]:
+        cuts = sorted(cuts + masks)
     weight = word_weight(text[body:line_end])
     piece = None
     for start, end in pairwise([body, *cuts, line_end]):

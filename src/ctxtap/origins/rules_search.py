@@ -11,7 +11,7 @@ from ctxtap.origins.fits import Corpus, Fit
 from ctxtap.origins.hints import Hints
 from ctxtap.origins.pieces import Region
 from ctxtap.origins.project import Project, RulesFile
-from ctxtap.origins.templates import with_front_matter_apart
+from ctxtap.origins.templates import is_code, with_front_matter_apart
 from ctxtap.origins.words import unescaped
 
 # All of these are judgements. Weights are in words.
@@ -56,7 +56,8 @@ class RulesSearch:
 
     def find_unmarked(self, regions: Iterable[Region]) -> None:
         """Find the stretches of other regions that are rules files, and their places."""
-        files = self._project.rules_files()
+        # An imported `package.json` is not being given as rules each time that a tool reads it.
+        files = [file for file in self._project.rules_files() if not is_code(file.name)]
         if not files:
             return
         for region in filter(self._corpus(files).may_hold, regions):
@@ -109,11 +110,12 @@ def _is_rules_file(chain: Chain, region: Region) -> bool:
     if chain.statements < _PART_STATEMENTS or chain.weight < _PART_WEIGHT:
         return False
     matched = sum(fit.matched for fit in chain.fits)
-    return (
-        matched >= _PART_SHARE * len(chain.document.words)
-        or chain.weight >= _PART_SHARE * region.weight
-        or chain.weight >= _LONG_PART_WEIGHT
-    )
+    if matched >= _PART_SHARE * len(chain.document.words):
+        return True
+    # A project's rules may quote the prompt of its app, whose source is then the better place.
+    if region.span.owner == "you":
+        return False
+    return chain.weight >= min(_PART_SHARE * region.weight, _LONG_PART_WEIGHT)
 
 
 def _without_coincidences(chains: list[Chain]) -> list[Chain]:

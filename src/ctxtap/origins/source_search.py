@@ -49,10 +49,10 @@ def search_app(project: Project, regions: Sequence[Region], findings: Findings) 
     data = _open_pieces(_data_regions(regions), findings)
     files = {file.path: file for file in project.all_files}
     for rules in project.rules_files():
-        if not rules.is_per_user:
-            files.setdefault(
-                str(rules.path), ProjectFile(str(rules.path), rules.name, FileKind.PROSE)
-            )
+        path = str(rules.path)
+        if not rules.is_per_user and not is_code(path):
+            file = files.get(path) or ProjectFile(path, rules.name, FileKind.PROSE)
+            files[path] = file if file.is_source else file._replace(kind=FileKind.PROSE)
     for_prompts, for_data = _likely_files(str(project.folder), list(files.values()), prompts, data)
 
     _place_prompts(project, prompts, for_prompts, findings)
@@ -284,11 +284,12 @@ def _claim(chain: Chain, choices: Choices, findings: Findings) -> None:
     rows: list[list[Fit]] = []
     for fit in chain.fits:
         region = fit.piece.region
-        is_mostly_value = 2 * fit.matched < len(fit.piece.words)
+        is_mostly_value = 2 * fit.matched < len(fit.piece.words) - fit.trailing_value
         if region.span.owner == "you" or is_mostly_value or fit not in choices[fit.piece]:
             continue
         before = rows[-1][-1] if rows else None
-        if before and before.piece.region is region and before.number + 1 == fit.number:
+        is_next = before and before.piece.region is region and before.number + 1 == fit.number
+        if is_next and not rows[-1][-1].ends_in_long_value:
             rows[-1].append(fit)
         else:
             rows.append([fit])
