@@ -184,6 +184,7 @@ def claude_code_log(session: Session, records_requests: bool) -> Iterator[dict]:
             blocks = [{"type": "text", "text": said}, call]
             for place, block in enumerate(blocks):
                 message = {"id": f"msg_{step}", "model": "claude-sonnet-4-5", "content": [block]}
+                message["usage"] = {"input_tokens": 160_000}
                 yield row(
                     f"{step}-{place}", leaf, type="assistant", message=message, requestRef=step
                 )

@@ -152,11 +152,17 @@ def test_a_large_import_is_packed_and_masked(cli, dumps, tmp_path, monkeypatch):
     assert key.encode() not in stored_bytes(dumps)
 
 
-def test_a_history_that_no_model_takes_keeps_its_latest_turns(cli, dumps, tmp_path, monkeypatch):
-    monkeypatch.setattr(logged_calls, "_MOST_TEXT_BYTES", 1000)
+@pytest.mark.parametrize(("bound", "tokens"), [("_MOST_TEXT_BYTES", 0), ("_SHORT_TEXT_BYTES", 90)])
+def test_too_long_a_history_keeps_its_latest_turns(
+    cli, dumps, tmp_path, monkeypatch, bound, tokens
+):
+    monkeypatch.setattr(logged_calls, bound, 1000)
+    rows = claude(14)
+    for row in rows:
+        row["message"]["usage"] = {"input_tokens": tokens}
     monkeypatch.setattr(logged_calls, "_KEPT_BYTES", 600)
-    done = cli("import", write(tmp_path / "log.jsonl", claude(14)))
-    assert done.stderr.count("longer than any model takes") == 1
+    done = cli("import", write(tmp_path / "log.jsonl", rows))
+    assert done.stderr.count("longer than can have been sent") == 1
     found = captures(dumps)
     assert [one.block_texts()[-1] for one in found] == [f"Question é {n}" for n in range(14)]
     for number, one in enumerate(found):

@@ -10,7 +10,7 @@ from ctxtap.context.model import Notice
 from ctxtap.context.unrecorded import UnrecordedPart
 from ctxtap.importers.recordings import RecordedCall, duration_ms
 from ctxtap.store.intake import Ending
-from ctxtap.wire.json_values import Json, as_text, encode, object_at
+from ctxtap.wire.json_values import Json, as_count, as_text, encode, object_at
 
 type Turn = Callable[[], Json]
 """Reads one message or item. Equal ones read the same."""
@@ -21,6 +21,11 @@ _ALL_PARTS: tuple[UnrecordedPart, ...] = get_args(UnrecordedPart.__value__)
 _OPAQUE = re.compile(rb'"(?:data|image_url|file_data|encrypted_content|signature)":"[^"]*')
 # About two million tokens, which is more than the window of any model that these agents use.
 _MOST_TEXT_BYTES = 8 * 2**20
+# The provider's count gives a nearer bound: text has about 4 bytes to a token, and hardly ever 10.
+# Test servers report any count, so a short history is never held to it.
+_MOST_BYTES_PER_TOKEN = 10
+_SHORT_TEXT_BYTES = 2 * 2**20
+_INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 # The largest request that Anthropic's API takes.
 _MOST_BYTES = 32 * 2**20
 # Of a longer history, we keep at most this much, and then cut back to a quarter. Cutting seldom
@@ -29,7 +34,7 @@ _KEPT_BYTES = 2**19
 
 _TOO_LONG = Notice(
     "maybe-unsent",
-    "The history in the log is longer than any model takes, and the log does not say what the "
+    "The history in the log is longer than can have been sent, and the log does not say what the "
     "client dropped. Only its latest turns are imported.",
 )
 
@@ -94,7 +99,10 @@ class CallBuilder:
         content = call.content()
         unrecorded = set(content.unrecorded)
         warnings = [*call.warnings, *content.warnings]
-        turns = self._encode(content.turns)
+        reply = call.reply()
+        # A request that is recorded whole was sent whole, though the server may have cleared some.
+        most_text = _most_text_bytes(reply[1]) if reply and unrecorded else _MOST_TEXT_BYTES
+        turns = self._encode(content.turns, most_text)
         if len(turns) < len(content.turns):
             unrecorded |= _parts_among_turns(content.fields)
             warnings.append(_TOO_LONG)
@@ -106,17 +114,17 @@ class CallBuilder:
             url=call.path,
             headers=tuple(content.headers),
             time_ns=started_ns(call),
-            ending=_ending(call),
+            ending=_ending(call, *reply) if reply else None,
             rebuilt=True,
             identity=call.identity,
             unrecorded=tuple(part for part in _ALL_PARTS if part in unrecorded),
             warnings=tuple(warnings),
         )
 
-    def _encode(self, turns: Sequence[Turn]) -> list[bytes]:
+    def _encode(self, turns: Sequence[Turn], most_text: int) -> list[bytes]:
         """Return the JSON of the turns, or only of the latest if not all can have been sent."""
         start = self._start_of_cut(turns)
-        kept = self._latest(turns[start:], is_cut=start > 0)
+        kept = self._latest(turns[start:], _KEPT_BYTES if start else most_text)
         if len(kept) < len(turns) - start:
             kept = _last_within(kept, _KEPT_BYTES // 4)
             start = len(turns) - len(kept)
@@ -131,9 +139,8 @@ class CallBuilder:
         start, first = self._cut
         return start if start < len(turns) and turns[start] == first else 0
 
-    def _latest(self, turns: Sequence[Turn], is_cut: bool) -> list[_Encoded]:
+    def _latest(self, turns: Sequence[Turn], text_left: int) -> list[_Encoded]:
         """Return as many of the last turns as fit in a request, and one at least."""
-        text_left = _KEPT_BYTES if is_cut else _MOST_TEXT_BYTES
         bytes_left = _MOST_BYTES
         fitting: list[_Encoded] = []
         for turn in reversed(turns):
@@ -164,6 +171,15 @@ def nanoseconds(time: str) -> int | None:
     return time_ns if 0 < time_ns < 2**62 else None
 
 
+def _most_text_bytes(response: Json) -> int:
+    """Return the most text that the request for a response can have held."""
+    usage = object_at(response, "usage")
+    tokens = sum(as_count(usage.get(name)) or 0 for name in _INPUT_COUNTS)
+    if not tokens:
+        return _MOST_TEXT_BYTES
+    return min(max(tokens * _MOST_BYTES_PER_TOKEN, _SHORT_TEXT_BYTES), _MOST_TEXT_BYTES)
+
+
 def _parts_among_turns(fields: Json) -> set[UnrecordedPart]:
     """Return the parts of a request that may be in its turns, given its other fields."""
     parts: set[UnrecordedPart] = {"history", "rules", "reminders"}
@@ -190,11 +206,7 @@ def _last_within(turns: list[_Encoded], size: int) -> list[_Encoded]:
     return turns[start:]
 
 
-def _ending(call: LoggedCall) -> Ending | None:
-    reply = call.reply()
-    if reply is None:
-        return None
-    status, document = reply
+def _ending(call: LoggedCall, status: int | None, document: Json) -> Ending:
     start = nanoseconds(call.started)
     end = nanoseconds(call.ended)
     total_ms = duration_ms((end - start) / 1e6) if start and end and end > start else None
