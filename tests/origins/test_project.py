@@ -122,6 +122,11 @@ def test_the_cache_notices_edited_new_and_deleted_files(large):
     assert large.places(chat(RULE)) == ["new.py:1 other.py:2"]
 
 
+def test_every_one_of_many_equal_places_is_given(large):
+    large.write({f"p{number}.py": CODE for number in range(8)})
+    assert len(large.units(chat(RULE))[0].places) == 9
+
+
 def test_an_unchanged_file_is_not_hashed_again(large, monkeypatch):
     monkeypatch.setattr(fingerprints, "_fingerprint", None)
     assert large.places(chat(RULE)) == ["p.py:1"]

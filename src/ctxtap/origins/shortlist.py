@@ -20,6 +20,7 @@ _PAIRS_PER_PIECE = 8
 # A pair that more files have says nothing about where a piece is from.
 _MOST_FILES_PER_PAIR = 300
 _FILES_PER_PIECE = 4
+_BEST_FILES = 20
 # A piece is voted on by fewer pairs when there would be more votes than this.
 _MOST_VOTES = 2_000_000
 # A shorter line of data is in too many files to vote.
@@ -114,6 +115,9 @@ def _elected(asked: _Pairs, index: _Pairs, kinds: _Numbers, least_share: float) 
         file[order][_places_in_runs(piece[order]) < _FILES_PER_PIECE]
         for order in (by_votes, by_kind)
     ]
+    # Many files may hold nearly the same prompt, and each piece would name the same few of them.
+    best = np.argsort(-support, kind="stable")[:_BEST_FILES]
+    leaders.append(best[2 * support[best] > support.max()])
     elected = np.unique(np.concatenate(leaders))
     return [int(number) for number in elected[np.argsort(-support[elected], kind="stable")]]
 

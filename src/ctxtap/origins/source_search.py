@@ -33,6 +33,8 @@ _READ_AT_LEAST = 600_000
 _READ_PER_CHARACTER = 3
 # Only the latest tool results are looked for, up to this many characters.
 _TOOL_RESULT_CHARACTERS = 20_000
+# In a larger project none are, because too many files have a line in common with them.
+_MANY_FILES = 5_000
 
 # Where a client loads prompts from. Its folder also holds settings, plans and people's notes.
 _LOADED_PROMPT = re.compile(
@@ -46,7 +48,8 @@ _OPENING_REACH = 40
 def search_app(project: Project, regions: Sequence[Region], findings: Findings) -> None:
     """Place the text of a request from the user's own app."""
     prompts = _open_pieces([region for region in regions if _may_be_prompt(region)], findings)
-    data = _open_pieces(_data_regions(regions), findings)
+    room = _TOOL_RESULT_CHARACTERS if len(project.all_files) <= _MANY_FILES else 0
+    data = _open_pieces(_data_regions(regions, room), findings)
     files = {file.path: file for file in project.all_files}
     for rules in project.rules_files():
         path = str(rules.path)
@@ -91,9 +94,9 @@ def _may_be_prompt(region: Region) -> bool:
     return region.span.owner in ("you", "user") or (block.by_model and block.kind == "history")
 
 
-def _data_regions(regions: Sequence[Region]) -> list[Region]:
+def _data_regions(regions: Sequence[Region], room: int) -> list[Region]:
+    """Return the documents, and the latest tool results that fit in so many characters."""
     chosen = []
-    room = _TOOL_RESULT_CHARACTERS
     for region in reversed(regions):
         size = region.span.end - region.span.start
         if region.block.kind == "retrieved":
