@@ -19,6 +19,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from agent_logs import compare_with_wire
+
 import ctxtap
 
 CLIENTS = {
@@ -30,7 +32,7 @@ CLIENTS = {
 }
 VARIANTS = ("default", "two-turns", "long-rules", "scoped-rules", "big")
 PURPOSES = {"main": ["turn"], "sub": ["turn"], "compact": ["summary"], "side": ["title", "other"]}
-LOG_FOLDERS = {"claude": ".claude/projects", "codex": ".codex/sessions"}
+CLIENTS_WITH_LOGS = ("claude", "codex")
 # What the mock asks of its sub-agent, and what the person asks of the agent.
 SUB_TASK = "Survey how rounding is done"
 MAIN_TASK = "discount rounding bug"
@@ -56,7 +58,14 @@ class Recording:
     def command(self, *words: object) -> Any:
         """Return the JSON of a ctxtap command that is run in the recorded project."""
         command = [sys.executable, "-m", "ctxtap", *map(str, words), "--json"]
-        done = subprocess.run(command, cwd=self.folder / "repo", capture_output=True, check=True)
+        home = {"HOME": str(self.folder / "home")}
+        done = subprocess.run(
+            command,
+            cwd=self.folder / "repo",
+            env=os.environ | home,
+            capture_output=True,
+            check=True,
+        )
         return json.loads(done.stdout)
 
 
@@ -146,46 +155,36 @@ def check_origins(recording: Recording, tally: Counter[str]) -> None:
 
 def check_log(recording: Recording, tally: Counter[str]) -> None:
     """Count the blocks and the answers that are the same from the client's log as from the wire."""
+    name = f"{recording.client} log"
     with tempfile.TemporaryDirectory() as scratch:
         imported = Path(scratch, "dumps")
-        logs = recording.folder / "home" / LOG_FOLDERS[recording.client]
-        recording.command("import", logs, "--dumps", imported)
-        from_log = {}
-        for summary in ctxtap.captures(dumps=imported):
-            capture = ctxtap.load(summary, dumps=imported)
-            from_log[capture.reply.id] = capture
-        for summary in ctxtap.captures(dumps=recording.dumps):
-            sent = ctxtap.load(summary, dumps=recording.dumps)
-            tally[f"{recording.client} log: requests"] += 1
-            if logged := from_log.get(sent.reply.id):
-                compare_request(recording, sent, logged, imported, tally)
+        # This is the manual's recipe. The comparison then finds the same calls already there.
+        found = recording.command(
+            "import", "--from", CLIENTS[recording.client], "--dumps", imported
+        )
+        blocks = compare_with_wire(recording.folder, imported)
+        tally[f"{name}: requests on the wire"] += blocks.wire_calls
+        tally[f"{name}: requests that --from finds"] += len(found["imported"])
+        tally[f"{name}: requests that are identical"] += blocks.identical_calls
+        tally[f"{name}: requests that differ and do not say so"] += len(blocks.unadmitted)
+        tally[f"{name}: blocks on the wire"] += blocks.wire_blocks
+        tally[f"{name}: blocks that match"] += blocks.matched_blocks
+        for logged, sent in blocks.pairs.items():
+            compare_diagnoses(recording, sent, logged, imported, tally)
         compare_traces(recording, imported, tally)
 
 
-def compare_request(
-    recording: Recording,
-    sent: ctxtap.LoadedCapture,
-    logged: ctxtap.LoadedCapture,
-    imported: Path,
-    tally: Counter[str],
+def compare_diagnoses(
+    recording: Recording, sent: str, logged: str, imported: Path, tally: Counter[str]
 ) -> None:
-    name = f"{recording.client} log"
-    # Claude Code's billing line is the one block that no model reads.
-    on_wire = [b for b in sent.blocks if "billing-header" not in (b.unseen, b.maybe_unseen)]
-    held = [b for b in on_wire if b.kind != "tools" or "tools" not in logged.unrecorded]
-    hashes = [block.hash for block in logged.blocks]
-    tally[f"{name}: requests found"] += 1
-    tally[f"{name}: the same in all that it records"] += [b.hash for b in held] == hashes
-    tally[f"{name}: blocks on the wire"] += len(on_wire)
-    tally[f"{name}: of those, in the log"] += sum(block.hash in hashes for block in on_wire)
     for material in MATERIALS:
         wire = ctxtap.diagnose(sent, material=material, dumps=recording.dumps)
         log = ctxtap.diagnose(logged, material=material, dumps=imported)
         is_same = (wire.verdict, wire.presence) == (log.verdict, log.presence)
         outcome = agreement(is_same, is_unknown=log.verdict == "unknown")
-        tally[f"{name}: diagnose {outcome}"] += 1
+        tally[f"{recording.client} log: diagnose {outcome}"] += 1
         if outcome == "DIFFERS":
-            print(f"  DIFFERS {sent.id} {material!r}: {wire.presence} against {log.presence}")
+            print(f"  DIFFERS {sent} {material!r}: {wire.presence} against {log.presence}")
 
 
 def compare_traces(recording: Recording, imported: Path, tally: Counter[str]) -> None:
@@ -226,7 +225,7 @@ def main() -> None:
                 check_sessions(recording, tally)
                 print_alarms(recording, tally)
                 check_origins(recording, tally)
-                if client in LOG_FOLDERS:
+                if client in CLIENTS_WITH_LOGS:
                     check_log(recording, tally)
     print()
     for name, count in sorted(tally.items()):

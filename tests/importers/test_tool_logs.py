@@ -7,6 +7,7 @@ from support import chat, completion
 
 from ctxtap.errors import InputError
 from ctxtap.importers.readers import read_entries
+from ctxtap.importers.recordings import RecordingEntry
 from ctxtap.wire.formats import registry
 
 START = 1_750_000_000
@@ -51,6 +52,18 @@ def test_claude_trace(read):
     assert (streamed.earlier_reading.time_ns, streamed.earlier_reading.ending.body) == (None, b"")
     assert orphan.ending.status is None
     assert [warning.code for warning in bodiless.warnings] == ["reply-unrecorded"]
+
+
+def test_a_log_that_an_earlier_release_read_less_well_is_not_imported_again(
+    cli, tmp_path, read, monkeypatch
+):
+    (call,) = read(traced({"status_code": 200, "body_raw": "data: {}\n\n"}))
+    with monkeypatch.context() as patch:
+        entries = [RecordingEntry("log.jsonl:1", lambda: call.earlier_reading)]
+        patch.setattr("ctxtap.importers.importer.read_entries", lambda path: entries)
+        (earlier,) = cli.json("import", tmp_path / "log.jsonl")["imported"]
+    (skipped,) = cli.json("import", tmp_path / "log.jsonl")["skipped"]
+    assert skipped["duplicate_of"] == earlier
 
 
 def tapped(request, response, base="https://api.anthropic.com"):

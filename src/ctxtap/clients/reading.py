@@ -6,9 +6,15 @@ from itertools import groupby, pairwise
 
 from ctxtap.clients.base import Text, TextReading
 from ctxtap.clients.registry import CLIENTS
+from ctxtap.context.memo import Memo
 from ctxtap.context.model import SUMMARY_NAME, Block, Context, JsonPath, Kind
 from ctxtap.context.numbering import with_latest_turn
 from ctxtap.context.ownership import OwnedSpan, Owner
+
+type _Group = tuple[Block, ...]
+"""The blocks that one text was cut into."""
+
+_read_groups = Memo[_Group]()
 
 
 def as_sent_by(client_name: str | None, context: Context) -> Context:
@@ -16,12 +22,25 @@ def as_sent_by(client_name: str | None, context: Context) -> Context:
     client = CLIENTS.get(client_name or "")
     if client is None:
         return context
-    groups = [list(group) for _, group in groupby(context.blocks, _string_of)]
+    groups = [tuple(group) for _, group in groupby(context.blocks, _string_of)]
     texts = [Text("".join(block.text for block in group), group[0]) for group in groups]
     blocks: list[Block] = []
     for group, text, reading in zip(groups, texts, client.read_texts(texts), strict=True):
-        blocks += _read_blocks(group, text, reading)
+        is_plain_data = not any(reading) and _owner_by_role(text) == "data"
+        if is_plain_data:
+            blocks += group
+        else:
+            blocks += _remembered_blocks(group, text, reading)
     return replace(context, client=client.name, blocks=with_latest_turn(blocks))
+
+
+def _remembered_blocks(group: _Group, text: Text, reading: TextReading) -> _Group:
+    """Return `_read_blocks`, worked out once for a text that each turn sends again."""
+    key = (group, tuple(reading.spans), reading.kind, reading.is_summary)
+    blocks = _read_groups.get(key)
+    if blocks is None:
+        blocks = _read_groups.put(key, tuple(_read_blocks(group, text, reading)), len(text.content))
+    return blocks
 
 
 def _string_of(block: Block) -> JsonPath | str:
@@ -31,12 +50,9 @@ def _string_of(block: Block) -> JsonPath | str:
     return block.id
 
 
-def _read_blocks(group: list[Block], text: Text, reading: TextReading) -> Iterator[Block]:
+def _read_blocks(group: _Group, text: Text, reading: TextReading) -> Iterator[Block]:
     """Yield the blocks of one text, each with its share of the text's reading."""
     by_role = OwnedSpan(0, len(text.content), _owner_by_role(text))
-    if reading == TextReading() and by_role.owner == "data":
-        yield from group
-        return
     spans = _flattened([by_role, *_pasted_documents(group, by_role), *reading.spans])
     offset = 0
     for block in group:
@@ -56,7 +72,7 @@ def _owner_by_role(text: Text) -> Owner:
     return "client" if owner == "you" or is_in_prompt else owner
 
 
-def _pasted_documents(group: list[Block], by_role: OwnedSpan) -> Iterator[OwnedSpan]:
+def _pasted_documents(group: _Group, by_role: OwnedSpan) -> Iterator[OwnedSpan]:
     """Yield the documents in the person's text. Tags in the client's own text hold none."""
     offset = 0
     for block in group:

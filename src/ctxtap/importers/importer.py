@@ -138,6 +138,9 @@ class Importer:
         unmasked_key = f"{_digest(call, meta.url, hashlib.sha256(sent).hexdigest())}:{seen[digest]}"
         self._entrance.lock()
         duplicate = self._duplicate_of(call, import_key) or self._duplicate_of(call, unmasked_key)
+        if call.earlier_reading:
+            earlier_key = self._earlier_key(call.earlier_reading, seen)
+            duplicate = duplicate or self._duplicate_of(call, earlier_key)
         if duplicate:
             return Skipped(entry.where, f"It is already imported as {duplicate}.", duplicate)
 
@@ -147,6 +150,13 @@ class Importer:
         for notice in admitted.news:
             self._store.tell(f"{entry.where}: {notice.message}")
         return meta.id
+
+    def _earlier_key(self, call: RecordedCall, seen: Counter[str]) -> str:
+        """Return the key that an earlier release gave a call, which it read less well."""
+        meta = self._entrance.admit(call).meta
+        digest = _digest(call, meta.url, meta.request_sha256)
+        seen[f"earlier {digest}"] += 1
+        return f"{digest}:{seen[f'earlier {digest}']}"
 
     def _duplicate_of(self, call: RecordedCall, import_key: str) -> str | None:
         """Return the id of the capture that holds this call already."""
