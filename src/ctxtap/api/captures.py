@@ -9,7 +9,7 @@ from ctxtap.api.keywords import CheckKeywords, FilterKeywords, StoreKeywords
 from ctxtap.api.selecting import Note, log_note, select_entries
 from ctxtap.checks.base import BrokenCheckError
 from ctxtap.checks.checks import Checks
-from ctxtap.clients.identity import Purpose
+from ctxtap.clients.purpose import Purpose
 from ctxtap.context.reply import State
 from ctxtap.errors import InputError
 from ctxtap.results import Result

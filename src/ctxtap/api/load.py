@@ -9,7 +9,7 @@ from ctxtap.analysis.unit_rows import UnitFilter, UnitRow, unit_rows
 from ctxtap.api.arguments import dumps_folder, ref_text, whole_number
 from ctxtap.api.keywords import FilePath, OneOrMore, Ref, SourceKeywords, as_list
 from ctxtap.api.selecting import log_note
-from ctxtap.clients.identity import Purpose
+from ctxtap.clients.purpose import Purpose
 from ctxtap.context.model import Kind, Notice
 from ctxtap.context.ownership import Owner
 from ctxtap.context.reply import Reply, State

@@ -5,7 +5,7 @@ from pathlib import Path
 from ctxtap.analysis.with_origins import with_origins
 from ctxtap.api.arguments import dumps_folder
 from ctxtap.api.keywords import SourceKeywords, as_list
-from ctxtap.clients.identity import Purpose
+from ctxtap.clients.purpose import Purpose
 from ctxtap.context.model import Notice
 from ctxtap.origins.project import Project
 from ctxtap.store.capture import Capture

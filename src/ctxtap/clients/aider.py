@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 
 from ctxtap.clients import spans
 from ctxtap.clients.base import Call, Client, Text, TextReading
-from ctxtap.clients.identity import Identity, Purpose
+from ctxtap.clients.identity import Identity
+from ctxtap.clients.purpose import Purpose
 from ctxtap.context.ownership import OwnedSpan
 
 # Any app may open with "Act as an expert", so the words after those must match too.

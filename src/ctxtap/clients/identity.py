@@ -1,15 +1,8 @@
 """Who made a call, what for, and in which session. Using these types loads no parser."""
 
-from typing import Literal
-
 import msgspec
 
-type Purpose = Literal[
-    "turn",  # a step of the conversation itself; each of the others is a side call
-    "summary",  # asks for the summary that will stand for earlier turns
-    "title",
-    "other",  # routing, commit messages and probes
-]
+from ctxtap.clients.purpose import Purpose
 
 
 class Identity(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

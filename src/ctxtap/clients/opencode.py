@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 
 from ctxtap.clients import spans
 from ctxtap.clients.base import Call, Client, Text, TextReading, home_folder
-from ctxtap.clients.identity import Identity, Purpose
+from ctxtap.clients.identity import Identity
+from ctxtap.clients.purpose import Purpose
 from ctxtap.context.ownership import OwnedSpan
 
 # In each, the later names are those of earlier versions.

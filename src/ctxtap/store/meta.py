@@ -12,7 +12,8 @@ from typing import Any, Self
 
 import msgspec
 
-from ctxtap.clients.identity import Identity, Purpose
+from ctxtap.clients.identity import Identity
+from ctxtap.clients.purpose import Purpose
 from ctxtap.context.model import Kind, Notice, Span
 from ctxtap.context.ownership import Owner
 from ctxtap.context.reply import Reply, State, ToolCall, Usage

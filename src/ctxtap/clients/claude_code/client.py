@@ -10,7 +10,8 @@ from collections.abc import Iterator
 
 from ctxtap.clients import spans
 from ctxtap.clients.base import Call, Client, Text, TextReading, home_folder
-from ctxtap.clients.identity import Identity, Purpose
+from ctxtap.clients.identity import Identity
+from ctxtap.clients.purpose import Purpose
 from ctxtap.context.ownership import OwnedSpan
 from ctxtap.wire.json_values import as_text, object_at
 from ctxtap.wire.unseen.billing_header import is_billing_block

@@ -13,7 +13,8 @@ from functools import partial
 from ctxtap.clients.claude_code.log_history import Histories, Message, prompt_in
 from ctxtap.clients.claude_code.log_requests import Request, Requests, with_cache_marks
 from ctxtap.clients.claude_code.log_rows import Answer, Reread, Row, Rows, blocks_of
-from ctxtap.clients.identity import Identity, Purpose
+from ctxtap.clients.identity import Identity
+from ctxtap.clients.purpose import Purpose
 from ctxtap.context.model import Notice
 from ctxtap.context.unrecorded import UnrecordedPart
 from ctxtap.wire.json_values import Json, as_count, as_list, as_object, as_objects, as_text

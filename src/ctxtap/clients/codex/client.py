@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 from ctxtap.clients import spans
 from ctxtap.clients.base import Call, Client, Text, TextReading, home_folder
-from ctxtap.clients.identity import Identity, Purpose
+from ctxtap.clients.identity import Identity
+from ctxtap.clients.purpose import Purpose
 from ctxtap.context.ownership import OwnedSpan
 from ctxtap.context.reply import ToolCall
 from ctxtap.errors import InputError

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
-from ctxtap.clients.identity import Purpose
+from ctxtap.clients.purpose import Purpose
 from ctxtap.context.model import Kind
 from ctxtap.context.reply import State
 from ctxtap.text import printable
