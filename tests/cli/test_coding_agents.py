@@ -11,7 +11,11 @@ from agent_calls import (
     claude_rules,
     codex,
     codex_opening,
+    gemini_cli,
+    gemini_rules,
+    gemini_turn,
     later_turn_of,
+    reminder,
     said,
 )
 from calls import assistant, text, tool_round
@@ -205,3 +209,74 @@ def test_what_a_log_leaves_out_is_unknown(cli, dumps, project, parts, presence, 
 def test_a_tool_cannot_be_expected_of_a_log_with_no_tools(cli, dumps):
     as_logged(codex(dumps, said("user", TASK)), "tools")
     assert "does not record the tools" in cli.error("replay", "last", "--expect-tool", "exec")
+
+
+def test_trace_says_that_another_agents_file_never_came(cli, dumps, project):
+    (project / "CLAUDE.md").write_text(RULES)
+    (project / "AGENTS.md").write_text(RULES + PURE)
+    claude_code(dumps, claude_opening())
+    claude_code(dumps, user("Look around."), agent="a-1")
+    result = cli.json("trace")
+    assert result["not_read"] == [{"client": "claude-code", "file": "AGENTS.md", "rules": 1}]
+    assert [finding["file"] for finding in result["findings"]] == ["CLAUDE.md"]
+    assert "1 rule of AGENTS.md never reached claude-code" in cli("trace").stdout
+
+
+def test_a_comment_in_a_line_or_in_code_is_a_part_of_its_rule(cli, dumps, project):
+    rules = "- Indent twice. <!-- was tabs --> Wrap lines.\n\n```\n<a>\n<!-- a slot -->\n<b>\n```\n"
+    (project / "AGENTS.md").write_text(f"{rules}\n<!-- Review this yearly. -->\n")
+    codex(dumps, *codex_opening(rules), said("user", TASK))
+    result = cli.json("trace")
+    assert (len(result["rules"]), result["findings"]) == (2, [])
+
+
+def test_trace_quotes_no_credential_of_a_rules_file(cli, dumps, project):
+    (project / "AGENTS.md").write_text("- Connect with postgres://app:hunter2secret@db/shop.\n")
+    codex(dumps, *codex_opening(), said("user", TASK))
+    assert "hunter2secret" not in cli("trace").stdout + cli("trace", "--json").stdout
+
+
+def test_a_clients_rewriting_of_a_rule_is_no_cut(cli, dumps):
+    rule = "Install the types with @types/node before you build anything."
+    sent = rule.replace("@types/node", "<!-- Import failed: types/node - ENOENT -->")
+    wrapped = gemini_rules(f"{sent}\n")
+    gemini_cli(dumps, gemini_turn("user", f"<loaded_context>\n{wrapped}", TASK))
+    result = cli.json("diagnose", "last", "--material", rule)
+    assert result["presence"] == "altered"
+    assert "Import failed" in result["questions"][0]["evidence"]
+
+
+OWNERS = [f"- Module m{n} is owned by team t{n % 3}, which reviews it.\n" for n in range(1, 9)]
+
+
+@pytest.mark.parametrize(
+    ("files", "material", "fields", "evidence", "advice"),
+    [
+        ({"AGENTS.md": "".join(OWNERS)}, OWNERS[7], {}, "only up to line 6", "size limit"),
+        ({"AGENTS.md": PURE + "".join(OWNERS[:5])}, PURE, {}, "AGENTS.md:1", "start a new one"),
+        ({"CLAUDE.md": PURE}, PURE, {}, "CLAUDE.md:1", "Codex reads AGENTS.md"),
+        ({"AGENTS.md": "@b.md\n", "b.md": PURE}, PURE, {}, "b.md:1", "an import"),
+        ({"AGENTS.md": PURE}, PURE, {"parent_thread_id": "t-0"}, "AGENTS.md:1", "sub-agent"),
+        ({"AGENTS.md": RULES}, PURE, {}, "nowhere in the request", "none of the rules files"),
+    ],
+)
+def test_diagnose_says_why_an_agent_lacks_a_rule(
+    cli, dumps, project, files, material, fields, evidence, advice
+):
+    for name, content in files.items():
+        (project / name).write_text(content)
+    codex(dumps, *codex_opening("".join(OWNERS[:5])), said("user", TASK), **fields)
+    result = cli.json("diagnose", "last", "--material", material[2:])
+    assert (result["verdict"], result["presence"]) == ("absent", "never-sent")
+    assert evidence in result["questions"][0]["evidence"]
+    assert advice in result["fix"]
+
+
+def test_an_agents_reminders_and_results_are_no_findings(cli, dumps):
+    nudge = user([text(reminder("Tell the user how far you have come, in a few words."))])
+    reads = [
+        tool_round(f"c{n}", f"<path>/shop/m{n}.js</path>\n<type>file</type>", "Bash")
+        for n in (1, 2)
+    ]
+    claude_code(dumps, claude_opening(), *reads[0], nudge, *reads[1], nudge)
+    assert cli.json("diagnose", "last")["findings"] == []

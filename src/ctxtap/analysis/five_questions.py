@@ -26,6 +26,7 @@ from ctxtap.context.model import Context, Passage
 from ctxtap.context.ownership import Origin, Owner
 from ctxtap.context.plaintext import reply_text
 from ctxtap.errors import InputError
+from ctxtap.origins.project import Project
 from ctxtap.store.capture import Capture
 from ctxtap.store.store import Store
 from ctxtap.text import clip, plural
@@ -101,17 +102,24 @@ class OfflineAnswers:
 
 
 def review(
-    store: Store, capture: Capture, material: str | UserText, others: Sequence[str] = ()
+    store: Store,
+    capture: Capture,
+    material: str | UserText,
+    others: Sequence[str] = (),
+    project: Project | None = None,
 ) -> OfflineAnswers:
     """Answer the five questions about some material from the stored requests alone.
 
-    `others` are texts of the request that the user knows to be rivals.
+    `others` are texts of the request that the user knows to be rivals. With a `project`, a rule
+    that a coding agent did not send is looked for in the rules files.
     """
     text = as_user_text(material).text
     if is_withheld(capture):
         found = Presence("unknown", WITHHELD_EVIDENCE)
     else:
         found = presence(capture.context, material, _earlier_requests(store, capture), capture.id)
+    if project and capture.meta.client and found.status != "whole":
+        found = _with_rules_files(found, text, store, capture, project)
     questions = {name: Question(name) for name in NAMES}
     questions["present"] = _present(found)
     answers = OfflineAnswers(text, found, questions)
@@ -157,6 +165,16 @@ def _earlier_requests(store: Store, capture: Capture) -> Iterator[tuple[str, Con
     for earlier in store.earlier(capture):
         if earlier.is_parsed:
             yield earlier.id, earlier.context
+
+
+def _with_rules_files(
+    found: Presence, material: str, store: Store, capture: Capture, project: Project
+) -> Presence:
+    from ctxtap.analysis.presence.in_rules_file import explained_by_rules_files
+
+    entry = store.index.entry(capture.id) if capture.folder else None
+    is_sub_agent = bool(capture.meta.parent_session or (entry and entry.spawned_by))
+    return explained_by_rules_files(found, material, capture.context, project, is_sub_agent)
 
 
 def _present(found: Presence) -> Question:

@@ -7,7 +7,7 @@ from ctxtap.api.arguments import check_keywords, ref_text, whole_number
 from ctxtap.api.command_lines import SHARED_KEYWORDS, command_line, lasting_name
 from ctxtap.api.keywords import OneOrMore, Ref, RunKeywords, SourceKeywords, Text, as_list
 from ctxtap.api.paid_runs import as_flag_value, finish, run_options, unattended
-from ctxtap.api.resolving import resolve_in_project
+from ctxtap.api.resolving import project_of, resolve_in_project
 from ctxtap.errors import InputError
 from ctxtap.experiments.core.options import Operator
 from ctxtap.experiments.core.results import NextStep, Quote
@@ -87,6 +87,7 @@ def run_diagnose(
         others=[text_or_file(other).text for other in others],
         instruction=text_or_file(instruction).text if instruction else None,
         samples=whole_number("n", keywords.get("n"), least=2),
+        project=project_of(keywords),
     )
     # A paid run must never start again.
     diagnose_ref = _diagnose_ref if options.checks else again_if_pruned(_diagnose_ref)

@@ -25,7 +25,8 @@ def explain_gaps(store: Store, selection: Selection, found: int, note: Note) -> 
     else:
         note(
             f"There are no captures in {store.root}. "
-            "Record some with `ctxtap proxy`, or try `ctxtap demo`."
+            "Record some with `ctxtap proxy`, import a coding agent's log with "
+            "`ctxtap import --from`, or try `ctxtap demo`."
         )
 
 

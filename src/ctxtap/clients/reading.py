@@ -8,8 +8,9 @@ from ctxtap.clients.base import Text, TextReading
 from ctxtap.clients.registry import CLIENTS
 from ctxtap.context.memo import Memo
 from ctxtap.context.model import SUMMARY_NAME, Block, Context, JsonPath, Kind
-from ctxtap.context.numbering import with_latest_turn
+from ctxtap.context.numbering import renumbered, with_latest_turn
 from ctxtap.context.ownership import OwnedSpan, Owner
+from ctxtap.context.pasted_documents import rejoined
 
 type _Group = tuple[Block, ...]
 """The blocks that one text was cut into."""
@@ -18,7 +19,7 @@ _read_groups = Memo[_Group]()
 
 
 def as_sent_by(client_name: str | None, context: Context) -> Context:
-    """Return a context with the owners and kinds of a known client. Ids and hashes stay."""
+    """Return a context with the owners and kinds of a known client."""
     client = CLIENTS.get(client_name or "")
     if client is None:
         return context
@@ -31,6 +32,8 @@ def as_sent_by(client_name: str | None, context: Context) -> Context:
             blocks += group
         else:
             blocks += _remembered_blocks(group, text, reading)
+    if len(blocks) < len(context.blocks):
+        blocks = renumbered(blocks)
     return replace(context, client=client.name, blocks=with_latest_turn(blocks))
 
 
@@ -55,13 +58,26 @@ def _read_blocks(group: _Group, text: Text, reading: TextReading) -> Iterator[Bl
     by_role = OwnedSpan(0, len(text.content), _owner_by_role(text))
     spans = _flattened([by_role, *_pasted_documents(group, by_role), *reading.spans])
     offset = 0
-    for block in group:
+    for block in _with_rules_whole(group, spans):
         owned = _within(spans, offset, offset + len(block.text))
         offset += len(block.text)
         name = block.name
         if reading.is_summary and _holds_text_of("data", block, owned):
             name = SUMMARY_NAME
         yield replace(block, owned=owned, kind=_kind(block, owned, reading), name=name)
+
+
+def _with_rules_whole(group: _Group, spans: Sequence[OwnedSpan]) -> list[Block]:
+    """Return the blocks, joined again where a tag inside a rules file was taken for a document."""
+    blocks = [group[0]]
+    edge = len(group[0].text)
+    for block in group[1:]:
+        if any(span.is_rules and span.start < edge < span.end for span in spans):
+            blocks[-1] = rejoined(blocks[-1], block)
+        else:
+            blocks.append(block)
+        edge += len(block.text)
+    return blocks
 
 
 def _owner_by_role(text: Text) -> Owner:

@@ -48,6 +48,21 @@ def finish(
     return with_latest_turn(blocks)
 
 
+def renumbered(blocks: Sequence[Block]) -> list[Block]:
+    """Return finished blocks with fresh ids and prefix hashes, and any missing hash made."""
+    numbered = []
+    prefix_hash = ""
+    for index, block in enumerate(blocks):
+        digest = block.hash or block_hash(block.role, block.text)
+        prefix_hash = _next_prefix_hash(prefix_hash, digest)
+        numbered.append(replace(block, id=f"b{index}", hash=digest, prefix_hash=prefix_hash))
+    return numbered
+
+
+def _next_prefix_hash(prefix_hash: str, digest: str) -> str:
+    return hashlib.sha256(f"{prefix_hash}{digest}".encode()).hexdigest()
+
+
 def with_latest_turn(blocks: Sequence[Block]) -> tuple[Block, ...]:
     """Return the blocks, with the kind "user" for the text of the person's latest turn."""
     marked = list(blocks)
@@ -79,7 +94,7 @@ def _numbered(
     for index, piece in enumerate(pieces, first_index):
         content = piece.text if piece.identity is None else piece.identity
         digest = block_hash(piece.role, content)
-        prefix_hash = hashlib.sha256(f"{prefix_hash}{digest}".encode()).hexdigest()
+        prefix_hash = _next_prefix_hash(prefix_hash, digest)
         # A draft brings the tokens of its images and files.
         tokens = piece.tokens + piece.unseen_tokens
         if piece.kind != "media":  # whose text is only our label

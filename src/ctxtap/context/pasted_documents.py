@@ -83,6 +83,21 @@ def split_block(block: Block, patterns: Sequence[str] = ()) -> list[Block]:
     return pieces
 
 
+def rejoined(first: Block, second: Block) -> Block:
+    """Return one block of plain text for two neighbours that `split_block` gave."""
+    text = first.text + second.text
+    return replace(
+        first,
+        text=text,
+        name=None,
+        inner=None,
+        anchors=(replace(first.anchors[0], end=len(text)),),
+        tokens=first.tokens + second.tokens,
+        unseen_tokens=first.unseen_tokens + second.unseen_tokens,
+        hash="",
+    )
+
+
 def _slice(block: Block, start: int, end: int) -> Block:
     """Return a block for a part of a plain text, anchored to the same string."""
     anchor = replace(block.anchors[0], start=0, end=end - start, offset=start)

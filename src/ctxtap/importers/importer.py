@@ -89,7 +89,7 @@ class Importer:
             why = f" Found no calls in {files}, such as {passed_over[0]}. Name a file to see why."
         if not outcomes and not has_logs:
             return [Skipped(str(folder), f"{folder} holds no recordings or logs.{why}")]
-        if why:
+        if why and not has_logs:  # An agent keeps other files beside its logs.
             self._store.tell(f"{folder}:{why}")
         return outcomes
 

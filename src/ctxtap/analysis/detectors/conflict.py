@@ -10,7 +10,11 @@ from ctxtap.text import clip
 
 
 def detect(given: DetectorInput) -> Iterator[Finding]:
-    for earlier, later in clashes(given.capture.context):
+    context = given.capture.context
+    for earlier, later in clashes(context):
+        # A coding agent's results are of different files, or of one file at different times.
+        if context.client and earlier.block.kind == later.block.kind == "tool_result":
+            continue
         yield Finding(
             code="conflict",
             message=f"{_says(earlier)}; later, {_says(later)}.",

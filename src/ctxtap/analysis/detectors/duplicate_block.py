@@ -31,6 +31,8 @@ def detect(given: DetectorInput) -> Iterator[Finding]:
 def _is_worth_comparing(block: Block) -> bool:
     if block.kind in ("tool_call", "thinking") or block.unseen or block.maybe_unseen:
         return False
+    if block.owned and all(passage.owner == "client" for passage in block.owned_passages):
+        return False  # A client repeats its reminders on purpose.
     return block.kind in ("retrieved", "system") or block.tokens >= NOTABLE_TOKENS
 
 

@@ -27,6 +27,7 @@ from ctxtap.analysis.presence import hidden
 from ctxtap.analysis.presence.altered import altered_copy
 from ctxtap.analysis.presence.masked import MaskedCopy, MaskedText
 from ctxtap.analysis.presence.occurrences import occurrences
+from ctxtap.analysis.presence.rewritten import clients_insertion
 from ctxtap.analysis.presence.truncated import TruncatedCopy, truncated_copy
 from ctxtap.analysis.presence.word_index import Place, WordIndex
 from ctxtap.analysis.presence.words import spellings
@@ -162,6 +163,12 @@ def what_remains(index: WordIndex, material: str, masks: Sequence[str]) -> Prese
     If that copy overlaps a mask, the status is `unknown`.
     """
     wanted = spellings(material)[-1]
+    if insertion := clients_insertion(index, wanted):
+        evidence = (
+            f"{_NOT_AS_WRITTEN}In {describe(insertion)} the client has put "
+            f"“{clip(insertion.text, 120)}” in place of a part of it."
+        )
+        return Presence("altered", evidence, [[insertion]], "Put that part in backticks.")
     truncated = truncated_copy(index, wanted, material)
     if not truncated and index.markup_stripped.passages:
         truncated = truncated_copy(index.markup_stripped, wanted, material)

@@ -36,11 +36,14 @@ _COPY_STATUSES: dict[PresenceStatus, CopyStatus] = {
     "truncated": "cut",
     "altered": "altered",
 }
-_NO_RULE = re.compile(
-    r"\A---\n(?:[\w-]+:.*\n|(?: |- ).*\n)+?---\n"  # front matter
-    r"|(?s:<!--.{0,5000}?-->)"
-    r"|(?m:^@\S+\.\w+[ \t]*$)"  # a line that imports another file
+_FENCED_CODE = r"^[ \t]*(?P<fence>`{3,}|~{3,})[^`\n]*\n(?s:.{0,20000}?)^[ \t]*(?P=fence)"
+_NO_RULES = (
+    r"\A---\n(?:[\w-]+:.*\n|(?: |- ).*\n)+?---\n",  # front matter
+    r"^[ \t]*<!--(?s:.{0,5000}?)-->",  # a comment, unless it is a part of a line of text
+    r"^@\S+\.\w+[ \t]*$",  # a line that imports another file
 )
+# Code is matched too, so that what only looks like one of those inside it is passed over.
+_CODE_OR_NO_RULE = re.compile("|".join([_FENCED_CODE, *_NO_RULES]), re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -66,8 +69,7 @@ def any_rules_of(file: str, content: str | UserText) -> list[Rule]:
     Headings and tags are no rules. Nor are comments, front matter and imports, which agents strip.
     """
     content = as_user_text(content)
-    # Their line breaks stay, so that the rules keep their line numbers.
-    text = _NO_RULE.sub(lambda match: "\n" * match[0].count("\n"), content.text)
+    text = _CODE_OR_NO_RULE.sub(_blanked_unless_code, content.text)
     parts = segments(text)
     ends = [*(part.start for part in parts[1:]), len(text)]
     rules = []
@@ -83,6 +85,11 @@ def any_rules_of(file: str, content: str | UserText) -> list[Rule]:
             legacy_file = None if rule_text.isascii() else content.legacy_file
             rules.append(Rule(file, line, rule_text, legacy_file))
     return rules
+
+
+def _blanked_unless_code(match: re.Match[str]) -> str:
+    # The line breaks stay, so that the rules keep their line numbers.
+    return match[0] if match["fence"] else "\n" * match[0].count("\n")
 
 
 class RuleCopy(NamedTuple):

@@ -55,6 +55,12 @@ class RuleFate:
     """What is wrong with the first copy that is not whole, or why the rule may be misread."""
     lost: list[Loss] = field(default_factory=list)
 
+    @classmethod
+    def of_one_request(cls, status: RuleStatus) -> "RuleFate":
+        fate = cls("")
+        _record(fate, status, None, 1)
+        return fate
+
     @property
     def requests(self) -> int:
         return self.whole + self.cut + self.altered + self.missing + self.unknown + self.unseen

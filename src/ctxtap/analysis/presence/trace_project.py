@@ -1,15 +1,16 @@
 """`ctxtap trace` with no file: following the project's own rules files.
 
-A project may have a file for each agent, and files that apply only to some paths. It is no fault
-when a conversation lacks one that its client had no reason to load, so those findings are left out.
+A project may have a file for each agent, and files that apply only to some paths. When a
+conversation lacks one that its client had no reason to load, that is said once, and is no finding.
 """
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ctxtap.analysis.presence.rules import any_rules_of
 from ctxtap.analysis.presence.trace import RuleFate, TracedConversation
-from ctxtap.analysis.presence.trace_summary import Trace, TraceFinding, trace_rules
+from ctxtap.analysis.presence.trace_summary import Trace, TraceFinding, UnreadFile, trace_rules
 from ctxtap.errors import InputError
 from ctxtap.origins.project import Project, RulesFile
 from ctxtap.store.index.entries import Entry
@@ -45,7 +46,21 @@ def trace_project(store: Store, entries: Iterable[Entry], project: Project) -> T
     loaded = {file for (file, _), own in fates.items() if _may_have_arrived(own)}
     traced = {rule.file for rule in rules}
     not_loaded = [f.name for f in files if f.is_conditional and f.name in traced - loaded]
-    return replace(trace, findings=findings, not_loaded=not_loaded)
+    not_read = list(_unread_files(trace, files_by_name))
+    return replace(trace, findings=findings, not_loaded=not_loaded, not_read=not_read)
+
+
+def _unread_files(trace: Trace, files: dict[str, RulesFile]) -> Iterator[UnreadFile]:
+    """Yield each file that is not a client's own, and has rules which that client never got."""
+    clients = {one.id: one.client for one in trace.conversations if one.client}
+    lacking = Counter[tuple[str, str]]()
+    for rule in trace.rules:
+        file = files[rule.file]
+        reached = {clients.get(f.conversation) for f in rule.conversations if f.whole or f.unknown}
+        if not file.is_conditional:
+            lacking.update((c, file.name) for c in {*clients.values()} - reached - {*file.clients})
+    for (client, name), count in sorted(lacking.items()):
+        yield UnreadFile(client, name, count)
 
 
 def _matters(
@@ -61,7 +76,8 @@ def _matters(
         was_lost = any(fate.lost for fate in own_fates)
         is_partly_there = _arrived(own_fates) and not all(fate.whole for fate in own_fates)
         return was_lost or is_partly_there
-    if conversation.client in file.clients or conversation.never_got_rules:
+    is_session_without_rules = conversation.never_got_rules and not conversation.spawned_by
+    if conversation.client in file.clients or is_session_without_rules:
         return True
     # Another agent's file may share rules with this one's, and so only seem to have arrived.
     has_own_file = any(

@@ -1,11 +1,13 @@
 """The result of `ctxtap trace`, in sentences. Neighbouring rules with one fate share a sentence."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
+from ctxtap import config
 from ctxtap.analysis.presence.rules import Rule
 from ctxtap.analysis.presence.trace import Loss, RuleFate, TracedConversation, TracedRule, follow
+from ctxtap.masking.masker import Masker
 from ctxtap.results import Result
 from ctxtap.store.index.entries import Entry
 from ctxtap.store.store import Store
@@ -29,6 +31,16 @@ class TraceFinding:
 
 
 @dataclass(frozen=True)
+class UnreadFile:
+    """A rules file that a client does not read."""
+
+    client: str
+    file: str
+    rules: int
+    """How many of its rules were in none of that client's requests."""
+
+
+@dataclass(frozen=True)
 class Trace(Result):
     """What became of each rule in each conversation."""
 
@@ -37,11 +49,16 @@ class Trace(Result):
     rules: list[TracedRule]
     not_loaded: list[str] = field(default_factory=list)
     """With no file named, the files that apply only to some paths, and that no request had."""
+    not_read: list[UnreadFile] = field(default_factory=list)
+    """With no file named, the files whose rules a client lacked because they are another's."""
 
 
 def trace_rules(store: Store, entries: Iterable[Entry], rules: Sequence[Rule]) -> Trace:
     """Follow rules through the conversations of some captures, and say what went wrong."""
-    conversations, traced = follow(store, entries, rules)
+    conversations, as_written = follow(store, entries, rules)
+    # A rules file may hold a credential, which the result must not quote.
+    masker = Masker(config.load())
+    traced = [replace(rule, text=masker.text(rule.text)) for rule in as_written]
     positions = {conversation.id: position for position, conversation in enumerate(conversations)}
     files = [list(own) for _, own in groupby(traced, lambda rule: rule.file)]
     findings: list[TraceFinding] = []
@@ -95,8 +112,12 @@ def _messages(rules: list[TracedRule], position: int, parent_position: int | Non
 
 
 def _first_rule_cut_off(rules: list[TracedRule], position: int) -> TracedRule | None:
-    """Return the first lost rule, if a file arrived up to a point and no further."""
-    fates = [rule.conversations[position] for rule in rules]
+    cut = cut_position([rule.conversations[position] for rule in rules])
+    return None if cut is None else rules[cut]
+
+
+def cut_position(fates: Sequence[RuleFate]) -> int | None:
+    """Return the index of the first lost rule, if a file arrived up to a point and no further."""
     arrived = [number for number, fate in enumerate(fates) if fate.whole]
     if not arrived:
         return None
@@ -111,7 +132,7 @@ def _first_rule_cut_off(rules: list[TracedRule], position: int) -> TracedRule | 
     altered = [fate for fate in tail if fate.altered]
     if len(altered) > len(tail) / 2:
         return None  # the rest did arrive, in other words
-    return rules[cut]
+    return cut
 
 
 def _is_kept_from_sub_agent(fate: RuleFate, in_parent: RuleFate) -> bool:

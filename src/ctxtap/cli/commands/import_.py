@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     "clients",
     type=click.Choice(["claude-code", "codex"]),
     multiple=True,
-    help="Import this agent's own logs of the project in the working folder.",
+    help="Import this agent's own logs of the project in the working folder. "
+    "Record any other agent with `ctxtap run`.",
 )
 @redact_option
 @window_option

@@ -15,6 +15,7 @@ from ctxtap.experiments.diagnose.result import (
     Verdict,
     diagnose_result,
 )
+from ctxtap.origins.project import Project
 from ctxtap.store.capture import Capture
 from ctxtap.store.store import Store
 from ctxtap.text import clip, plural
@@ -37,13 +38,15 @@ class Complaint:
     """What tells the model to use the material."""
     samples: int | None = None
     """The most samples per arm."""
+    project: Project | None = None
+    """Where the material may stand in a rules file."""
 
 
 def diagnose(
     store: Store, capture: Capture, complaint: Complaint, options: RunOptions, operator: Operator
 ) -> DiagnoseResult:
     """Return why the material was ignored. Replays need a check, and material that was sent."""
-    answers = review(store, capture, complaint.material, complaint.others)
+    answers = review(store, capture, complaint.material, complaint.others, complaint.project)
     instruction = _find_instruction(capture, complaint.instruction)
     if not options.checks or not answers.place:
         return _offline_result(capture, answers, has_checks=bool(options.checks))

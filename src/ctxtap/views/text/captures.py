@@ -14,7 +14,7 @@ if TYPE_CHECKING:  # `ls` must start without the parsers that these bring.
     from ctxtap.store.meta import BlockRow
 
 _LISTING_HEADER = ("id", "day", "conversation", "model", ">tokens", "question", "reply")
-# Under this many columns, the day and the conversation make way for the question and the reply.
+# Under this many columns, the columns that say least make way for the text.
 _WIDE_TERMINAL = 130
 _OWNERS_IN_ORDER = ("you", "user", "client", "data")
 _SAME_QUESTION = "  ↳"
@@ -62,9 +62,11 @@ def unit_table(units: Sequence["UnitRow"], blocks: Sequence["BlockRow"]) -> list
         ]
         for unit in sorted(units, key=lambda unit: _OWNERS_IN_ORDER.index(unit.owner))
     ]
-    if any(row[0] for row in rows):
-        return table(header, rows)
-    return table(header[1:], [row[1:] for row in rows])
+    left_out = set() if any(row[0] for row in rows) else {"origin"}
+    if width() < _WIDE_TERMINAL and not left_out:
+        left_out = {"kind", "part"}
+    columns = [position for position, name in enumerate(header) if name not in left_out]
+    return table([header[at] for at in columns], [[row[at] for at in columns] for row in rows])
 
 
 def hit_table(hits: Sequence["Hit"]) -> list[str]:

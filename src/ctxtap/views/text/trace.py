@@ -3,14 +3,14 @@
 from collections import defaultdict
 
 from ctxtap.analysis.presence.trace import TracedConversation
-from ctxtap.analysis.presence.trace_summary import Trace, TraceFinding
+from ctxtap.analysis.presence.trace_summary import Trace, TraceFinding, UnreadFile
 from ctxtap.clients.registry import CLIENTS
 from ctxtap.text import clip, plural
 from ctxtap.views.text.layout import and_more, wrapped
 
 # These keep the head of the answer to a few lines. --json has everything.
 _MOST_FILES = 4
-_MOST_WITHOUT_RULES = 20
+_MOST_NAMED = 20
 
 
 def trace_lines(result: Trace, is_of_project: bool = False) -> list[str]:
@@ -33,7 +33,7 @@ def trace_lines(result: Trace, is_of_project: bool = False) -> list[str]:
         elif conversation.id not in findings:
             intact += 1
         else:
-            lines += ["", _heading(conversation)]
+            lines += ["", *wrapped(_heading(conversation))]
             for finding in findings[conversation.id]:
                 lines += _finding_lines(finding)
 
@@ -41,6 +41,7 @@ def trace_lines(result: Trace, is_of_project: bool = False) -> list[str]:
     return [
         *wrapped(_headline(result, intact, len(without_rules), is_of_project)),
         *_not_loaded_lines(result.not_loaded),
+        *_not_read_lines(result.not_read),
         *_without_rules_lines(named),
         *lines,
     ]
@@ -69,13 +70,24 @@ def _not_loaded_lines(files: list[str]) -> list[str]:
     return wrapped(f"These apply only to some paths, and were in no request: {named}.")
 
 
+def _not_read_lines(files: list[UnreadFile]) -> list[str]:
+    lines = []
+    for one in files[:_MOST_NAMED]:
+        rules = plural(one.rules, "rule")
+        lines += wrapped(
+            f"{rules} of {one.file} never reached {one.client}, which does not read it."
+        )
+    return ["", *lines, *and_more(len(files), _MOST_NAMED)] if files else []
+
+
 def _without_rules_lines(conversations: list[TracedConversation]) -> list[str]:
     """Return the latest of the conversations that never had a rule, and what their clients read."""
     if not conversations:
         return []
     lines = ["", "Never got any of the rules:"]
-    lines += [f"  {_heading(one)}" for one in conversations[::-1][:_MOST_WITHOUT_RULES]]
-    lines += and_more(len(conversations), _MOST_WITHOUT_RULES)
+    for conversation in conversations[::-1][:_MOST_NAMED]:
+        lines += wrapped(_heading(conversation), "  ")
+    lines += and_more(len(conversations), _MOST_NAMED)
     for name in dict.fromkeys(one.client for one in conversations):
         if name in CLIENTS:
             lines += wrapped(CLIENTS[name].how_it_finds_rules, "  ")
@@ -99,4 +111,4 @@ def _finding_lines(finding: TraceFinding) -> list[str]:
     rules = f"“{clip(finding.first_rule)}”"
     if finding.rules > 1:
         rules += f" and {plural(finding.rules - 1, 'more rule')}"
-    return [f"  {place}  {rules}", *wrapped(finding.message, "    ")]
+    return [*wrapped(rules, f"  {place}  ", "    "), *wrapped(finding.message, "    ")]
