@@ -29,7 +29,7 @@ _SESSION_CONTEXT = re.compile(r"\s*(?:<session_context>\s*)?This is the Gemini C
 _OTHER_CONTEXT = re.compile(r"\s*<(?:loaded_context|hook_context)>|Here is (?:the user's editor)")
 _RULES_OPENING = re.compile(r"(?m)^--- Context from: (?P<path>[^\n]+) ---\n")
 _ADDED_CONTEXT = "--- Newly Discovered Project Context ---"
-_IMPORT_MARK = re.compile(r"<!-- (?:Imported from|End of import from|Import failed): [^\n]* -->")
+_IMPORT_MARK = re.compile(r"<!-- (?:Imported from|End of import from|Import failed): [^\n]*? -->")
 _OWN_TURN = re.compile(
     r"Got it\. Thanks for the (?:additional )?context!$|(?:System: )?Please continue\.$"
     r"|Critically evaluate the <state_snapshot>|(?:Generate a new|A previous) <state_snapshot>"
