@@ -107,6 +107,15 @@ def test_grep_diff_and_diagnose_give_the_line(cli, dumps, session, project):
     assert "at CLAUDE.md:4" in cli("diff", session[0].id, "last").stdout
 
 
+def test_the_page_lists_only_real_rules_as_in_no_file(dumps, project):
+    (project / "CLAUDE.md").write_text(f"{RULES}\n---\n")
+    page = create_app(dumps).test_client()
+    claude_code(dumps, claude_opening(rules=f"{RULES}\n---\n"))
+    assert "in no file here" not in page.get("/captures/last").text
+    claude_code(dumps, claude_opening(rules=RULES + PURE))
+    assert "in no file here" in page.get("/captures/last").text
+
+
 def test_the_page_and_the_reports_give_the_line(cli, dumps, session):
     page = create_app(dumps).test_client()
     assert "CLAUDE.md:4" in page.get(f"/captures/{session[1].id}").text

@@ -159,7 +159,9 @@ class CaptureDetails:
         ]
         by_file: dict[str, list[Unit]] = {}
         for unit in units:
-            if unit.owner == "you" and (unit.places or unit.is_rules):
+            # A unit with no words, such as "---", is never placed, and is no rule either.
+            is_rule = unit.is_rules and any(map(str.isalnum, unit.text))
+            if unit.owner == "you" and (unit.places or is_rule):
                 by_file.setdefault(unit.places[0].file if unit.places else "", []).append(unit)
         return by_file
 
