@@ -12,8 +12,10 @@ from pathlib import Path
 
 from ctxtap.clients.claude_code import log as claude_code
 from ctxtap.clients.claude_code import log_files as claude_code_files
+from ctxtap.clients.claude_code.client import ClaudeCode
 from ctxtap.clients.codex import log as codex
 from ctxtap.clients.codex import log_files as codex_files
+from ctxtap.clients.codex.client import Codex
 from ctxtap.errors import InputError
 from ctxtap.importers.log_lines import LogLines
 from ctxtap.importers.logged_calls import LoggedCall
@@ -23,8 +25,8 @@ from ctxtap.wire.json_values import as_text
 _OPENING_LINES = 20
 # A log names its session and its folder in its first turn, but may list many summaries before it.
 _LINES_BEFORE_A_TURN = 2000
-_NAMES = {claude_code.CLIENT: "Claude Code", codex.CLIENT: "Codex"}
-_VARIABLES = {claude_code.CLIENT: "CLAUDE_CONFIG_DIR", codex.CLIENT: "CODEX_HOME"}
+_NAMES = {ClaudeCode.name: "Claude Code", Codex.name: "Codex"}
+_VARIABLES = {ClaudeCode.name: "CLAUDE_CONFIG_DIR", Codex.name: "CODEX_HOME"}
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,9 @@ def recognise(path: Path) -> AgentLog | None:
             return None
         for record in islice(LogLines(path).opening(), _OPENING_LINES):
             if record and claude_code.is_record(record):
-                return AgentLog(path, claude_code.CLIENT)
+                return AgentLog(path, ClaudeCode.name)
             if record and codex.is_record(record):
-                return AgentLog(path, codex.CLIENT)
+                return AgentLog(path, Codex.name)
     except (InputError, OSError):
         return None  # The other readers say what is wrong.
     return None
@@ -66,7 +68,7 @@ def recognise(path: Path) -> AgentLog | None:
 
 def read(log: AgentLog) -> LogContents:
     """Go through a log once, and return its calls."""
-    if log.client == codex.CLIENT:
+    if log.client == Codex.name:
         return _read_codex(log.path)
     lines = LogLines(log.path)
     side_lines = LogLines(claude_code_files.side_calls_log(log.path))
@@ -81,7 +83,7 @@ def with_subagents(logs: Iterable[AgentLog]) -> list[AgentLog]:
     A resumed session may copy calls from an older one, which is where they were made.
     """
     found = {log.path.resolve(): log for log in logs}
-    for client, find in ((claude_code.CLIENT, _claude_subagents), (codex.CLIENT, _codex_subagents)):
+    for client, find in ((ClaudeCode.name, _claude_subagents), (Codex.name, _codex_subagents)):
         for path in find([log.path for log in found.values() if log.client == client]):
             found.setdefault(path.resolve(), AgentLog(path, client))
     return sorted(found.values(), key=lambda log: _changed_ns(log.path))
@@ -89,7 +91,7 @@ def with_subagents(logs: Iterable[AgentLog]) -> list[AgentLog]:
 
 def project_logs(client: str, project: Path) -> list[AgentLog]:
     """Return a client's logs of the sessions that began in a folder, or in one inside it."""
-    if client == codex.CLIENT:
+    if client == Codex.name:
         home = codex_files.home()
         paths = [log for log in codex_files.logs_in(home) if _is_in(_codex_folder(log), project)]
     else:

@@ -7,6 +7,7 @@ names. A part of an unknown kind is kept as it is, so that no text is lost.
 
 from typing import Any
 
+from ctxtap.clients.logs import text_of
 from ctxtap.importers.json_text import decoded
 from ctxtap.wire.json_values import (
     Json,
@@ -108,12 +109,6 @@ def is_empty(message: Json) -> bool:
     return not any(message.get(key) for key in ("content", "tool_calls", "reasoning_content"))
 
 
-def text_of(message: Json) -> str:
-    """Return the text of a chat message, without its calls and attachments."""
-    content = message.get("content")
-    return as_text(content) or "".join(as_text(part.get("text")) for part in as_objects(content))
-
-
 def _converted(logged: Any, usual_role: str) -> list[Json]:
     """Return one logged message as chat messages: each tool's result is a message of its own."""
     message = logged if isinstance(logged, dict) else {"content": logged}
@@ -138,9 +133,10 @@ def _converted(logged: Any, usual_role: str) -> list[Json]:
     calls = calls or _calls_beside(message)
 
     chat: Json = {"role": role, "content": _simplest(content)}
+    name = as_text(message.get("name"))
     if role == "tool":
         chat["tool_call_id"] = first_text(*map(message.get, _ID_KEYS))
-    elif name := as_text(message.get("name")) if "role" in message else "":
+    elif name and "role" in message:  # An item with no role may have the name of its tool.
         chat["name"] = name
     if thinking:
         chat["reasoning_content"] = thinking

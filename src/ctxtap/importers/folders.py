@@ -8,13 +8,15 @@ from pathlib import Path
 _OF_RECORDINGS = (".har", ".flow", ".flows", ".mitm")
 _OF_DATA = (".json", ".jsonl", ".ndjson", ".zst", ".yaml", ".yml", ".dump", ".log", "")
 _NEVER_SEARCHED = (".git", ".hg", "node_modules", "site-packages", "__pycache__")
+# A folder with this in it is a capture, wherever it has been copied to.
+_CAPTURE_FILE = "request.zst"
 
 
 def files_in(folder: Path, store: Path) -> Iterator[Path]:
     """Yield the files at any depth whose names allow a recording, except those of any store."""
     own_store = store.resolve()
     for parent, folders, names in os.walk(folder):
-        if "request.zst" in names:
+        if _CAPTURE_FILE in names:
             continue
         here = Path(parent)
         folders[:] = sorted(

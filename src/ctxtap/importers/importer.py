@@ -25,7 +25,9 @@ from ctxtap.importers.recordings import RecordedCall, RecordingEntry
 from ctxtap.masking.headers import safe_headers, safe_url
 from ctxtap.masking.masker import Masker
 from ctxtap.store.body_files import not_a_request
+from ctxtap.store.meta import RawMeta
 from ctxtap.store.store import Store
+from ctxtap.text import plural
 from ctxtap.wire import content_encoding
 from ctxtap.wire.formats import registry
 
@@ -83,14 +85,15 @@ class Importer:
             else:
                 passed_over.append(path)
 
-        why = ""
+        if has_logs:  # An agent keeps other files beside its logs, so those go unmentioned.
+            return outcomes
+        if not outcomes:
+            reason = f"{folder} holds no recordings or logs."
+            if passed_over:
+                reason += f" {_no_calls_in(passed_over)}"
+            return [Skipped(str(folder), reason)]
         if passed_over:
-            files = "1 file" if len(passed_over) == 1 else f"{len(passed_over):,} files"
-            why = f" Found no calls in {files}, such as {passed_over[0]}. Name a file to see why."
-        if not outcomes and not has_logs:
-            return [Skipped(str(folder), f"{folder} holds no recordings or logs.{why}")]
-        if why and not has_logs:  # An agent keeps other files beside its logs.
-            self._store.tell(f"{folder}:{why}")
+            self._store.tell(f"{folder}: {_no_calls_in(passed_over)}")
         return outcomes
 
     def _import_logs(
@@ -139,7 +142,8 @@ class Importer:
         self._entrance.lock()
         duplicate = self._duplicate_of(call, import_key) or self._duplicate_of(call, unmasked_key)
         if call.earlier_reading:
-            earlier_key = self._earlier_key(call.earlier_reading, seen)
+            # It is made even for a duplicate, because the keys of later retries count this one.
+            earlier_key = self._earlier_key(call, meta, seen)
             duplicate = duplicate or self._duplicate_of(call, earlier_key)
         if duplicate:
             return Skipped(entry.where, f"It is already imported as {duplicate}.", duplicate)
@@ -151,10 +155,14 @@ class Importer:
             self._store.tell(f"{entry.where}: {notice.message}")
         return meta.id
 
-    def _earlier_key(self, call: RecordedCall, seen: Counter[str]) -> str:
+    def _earlier_key(self, call: RecordedCall, meta: RawMeta, seen: Counter[str]) -> str:
         """Return the key that an earlier release gave a call, which it read less well."""
-        meta = self._entrance.admit(call).meta
-        digest = _digest(call, meta.url, meta.request_sha256)
+        earlier = call.earlier_reading
+        assert earlier
+        # Masking is slow, and gives the same for the same request.
+        if (earlier.url, earlier.headers, earlier.body) != (call.url, call.headers, call.body):
+            meta = self._entrance.admit(earlier).meta
+        digest = _digest(earlier, meta.url, meta.request_sha256)
         seen[f"earlier {digest}"] += 1
         return f"{digest}:{seen[f'earlier {digest}']}"
 
@@ -176,6 +184,11 @@ def _is_folder(path: Path) -> bool:
 
 def _is_call(outcome: _Outcome) -> bool:
     return isinstance(outcome, str) or outcome.duplicate_of is not None
+
+
+def _no_calls_in(files: list[Path]) -> str:
+    count = plural(len(files), "file")
+    return f"Found no calls in {count}, such as {files[0]}. Name a file to see why."
 
 
 def _check_is_model_call(call: RecordedCall, body: bytes, where: str) -> None:

@@ -19,8 +19,8 @@ from ctxtap.importers import (
 from ctxtap.importers.json_records import Record, Records
 from ctxtap.importers.otel import reader as otel_reader
 from ctxtap.importers.otel import spans as otel_spans
+from ctxtap.importers.outcomes import ENTRY_ERRORS
 from ctxtap.importers.recordings import (
-    ENTRY_ERRORS,
     RecordedCall,
     RecordingEntry,
     RecordingFile,

@@ -117,14 +117,14 @@ class LogImporter:
         outgrown = self._known.outgrown(call)
         duplicate = None if outgrown else self._known.by_name(call)
         if duplicate:
-            return Skipped(where, f"It is already in the store as {duplicate}.", duplicate)
+            return _already_stored(where, duplicate)
         recorded = builder.build(call)
         if len(recorded.body) > _LARGE_REQUEST_BYTES:
             free_memory.return_large_blocks()
         admitted = self._entrance.admit(recorded)
         duplicate = None if outgrown else self._known.by_content(call, admitted)
         if duplicate:
-            return Skipped(where, f"It is already in the store as {duplicate}.", duplicate)
+            return _already_stored(where, duplicate)
         if outgrown:
             admitted.meta.id = outgrown.id  # A run or a person may refer to it.
         self._known.add(call, admitted)
@@ -164,6 +164,10 @@ class LogImporter:
         self._store.index.from_last(0)
         for _, call in self._outgrown:
             self._entrance.save(call)
+
+
+def _already_stored(where: str, capture_id: str) -> Skipped:
+    return Skipped(where, f"It is already in the store as {capture_id}.", capture_id)
 
 
 def _files_of(call: Admitted) -> CaptureFiles:

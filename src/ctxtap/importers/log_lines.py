@@ -12,12 +12,11 @@ from pathlib import Path
 from typing import IO
 
 from ctxtap import settings
+from ctxtap.clients.logs import Reread
 from ctxtap.errors import InputError
 from ctxtap.wire import content_encoding
 from ctxtap.wire.content_encoding import zstd
 from ctxtap.wire.json_values import Json, loads
-
-type Reread = Callable[[], Json]
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"

@@ -1,22 +1,19 @@
 """Turns a call that a coding agent logged into the request and the response that it stands for."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple, Protocol, get_args
+from typing import NamedTuple, Protocol
 
 from ctxtap.clients.identity import Identity
+from ctxtap.clients.logs import Content, Reread, input_tokens
 from ctxtap.context.model import Notice
 from ctxtap.context.unrecorded import UnrecordedPart
-from ctxtap.importers.recordings import RecordedCall, duration_ms
+from ctxtap.importers.recordings import RecordedCall, in_order, ms_between
 from ctxtap.store.intake import Ending
-from ctxtap.wire.json_values import Json, as_count, as_text, encode, object_at
-
-type Turn = Callable[[], Json]
-"""Reads one message or item. Equal ones read the same."""
+from ctxtap.wire.json_values import Json, as_text, encode, object_at
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_ALL_PARTS: tuple[UnrecordedPart, ...] = get_args(UnrecordedPart.__value__)
 # Images, files and encrypted reasoning, which have far fewer tokens than text of their size.
 _OPAQUE = re.compile(rb'"(?:data|image_url|file_data|encrypted_content|signature)":"[^"]*')
 # About two million tokens, which is more than the window of any model that these agents use.
@@ -25,7 +22,6 @@ _MOST_TEXT_BYTES = 8 * 2**20
 # Test servers report any count, so a short history is never held to it.
 _MOST_BYTES_PER_TOKEN = 10
 _SHORT_TEXT_BYTES = 2 * 2**20
-_INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 # The largest request that Anthropic's API takes.
 _MOST_BYTES = 32 * 2**20
 # Of a longer history, we keep at most this much, and then cut back to a quarter. Cutting seldom
@@ -37,23 +33,6 @@ _TOO_LONG = Notice(
     "The history in the log is longer than can have been sent, and the log does not say what the "
     "client dropped. Only its latest turns are imported.",
 )
-
-
-class LoggedContent(Protocol):
-    """As much of a request as its log has."""
-
-    @property
-    def fields(self) -> Json:
-        """All of the body but its turns."""
-
-    @property
-    def turns(self) -> Sequence[Turn]: ...
-    @property
-    def unrecorded(self) -> Collection[UnrecordedPart]: ...
-    @property
-    def warnings(self) -> Sequence[Notice]: ...
-    @property
-    def headers(self) -> Sequence[tuple[str, str]]: ...
 
 
 class LoggedCall(Protocol):
@@ -76,7 +55,7 @@ class LoggedCall(Protocol):
     @property
     def response_id(self) -> str: ...
     @property
-    def content(self) -> Callable[[], LoggedContent]: ...
+    def content(self) -> Callable[[], Content]: ...
 
     def reply(self) -> tuple[int | None, Json] | None:
         """Return the status and the body of the response, if the log has one."""
@@ -91,8 +70,8 @@ class CallBuilder:
     """Builds one log's calls. A turn that the call before had too is not read again."""
 
     def __init__(self) -> None:
-        self._encoded: dict[Turn, _Encoded] = {}
-        self._cut: tuple[int, Turn] | None = None
+        self._encoded: dict[Reread, _Encoded] = {}
+        self._cut: tuple[int, Reread] | None = None
         """The first turn that was kept of a history that is too long, after its place."""
 
     def build(self, call: LoggedCall) -> RecordedCall:
@@ -117,11 +96,11 @@ class CallBuilder:
             ending=_ending(call, *reply) if reply else None,
             rebuilt=True,
             identity=call.identity,
-            unrecorded=tuple(part for part in _ALL_PARTS if part in unrecorded),
+            unrecorded=in_order(unrecorded),
             warnings=tuple(warnings),
         )
 
-    def _encode(self, turns: Sequence[Turn], most_text: int) -> list[bytes]:
+    def _encode(self, turns: Sequence[Reread], most_text: int) -> list[bytes]:
         """Return the JSON of the turns, or only of the latest if not all can have been sent."""
         start = self._start_of_cut(turns)
         kept = self._latest(turns[start:], _KEPT_BYTES if start else most_text)
@@ -132,14 +111,14 @@ class CallBuilder:
         self._encoded = dict(zip(turns[start:], kept, strict=True))
         return [turn.data for turn in kept]
 
-    def _start_of_cut(self, turns: Sequence[Turn]) -> int:
+    def _start_of_cut(self, turns: Sequence[Reread]) -> int:
         """Return where the call before was cut, if this one goes on from it, and otherwise 0."""
         if self._cut is None:
             return 0
         start, first = self._cut
         return start if start < len(turns) and turns[start] == first else 0
 
-    def _latest(self, turns: Sequence[Turn], text_left: int) -> list[_Encoded]:
+    def _latest(self, turns: Sequence[Reread], text_left: int) -> list[_Encoded]:
         """Return as many of the last turns as fit in a request, and one at least."""
         bytes_left = _MOST_BYTES
         fitting: list[_Encoded] = []
@@ -173,8 +152,7 @@ def nanoseconds(time: str) -> int | None:
 
 def _most_text_bytes(response: Json) -> int:
     """Return the most text that the request for a response can have held."""
-    usage = object_at(response, "usage")
-    tokens = sum(as_count(usage.get(name)) or 0 for name in _INPUT_COUNTS)
+    tokens = input_tokens(object_at(response, "usage"))
     if not tokens:
         return _MOST_TEXT_BYTES
     return min(max(tokens * _MOST_BYTES_PER_TOKEN, _SHORT_TEXT_BYTES), _MOST_TEXT_BYTES)
@@ -209,7 +187,9 @@ def _last_within(turns: list[_Encoded], size: int) -> list[_Encoded]:
 def _ending(call: LoggedCall, status: int | None, document: Json) -> Ending:
     start = nanoseconds(call.started)
     end = nanoseconds(call.ended)
-    total_ms = duration_ms((end - start) / 1e6) if start and end and end > start else None
+    total_ms = None
+    if start and end and end > start:
+        total_ms = ms_between(start, end)
     if status is None:
         error = as_text(object_at(document, "error").get("message")) or "The call failed."
         return Ending(None, [], b"", total_ms=total_ms, error=error)

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from ctxtap.errors import InputError
 
+ENTRY_ERRORS = (InputError, ValueError, TypeError, OverflowError, RecursionError)
+"""What reading a damaged entry may raise."""
+
 
 @dataclass(frozen=True)
 class Skipped:
@@ -38,5 +41,5 @@ def unless_damaged[T](where: str, read: Callable[[], T]) -> T | Skipped:
         return Skipped(where, str(error))
     except RecursionError:
         return Skipped(where, "The entry is damaged: its values are nested too deeply.")
-    except (ValueError, TypeError, OverflowError) as error:
+    except ENTRY_ERRORS as error:
         return Skipped(where, f"The entry is damaged: {error}.")

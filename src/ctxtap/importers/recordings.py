@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn, Protocol
+from typing import Any, NamedTuple, NoReturn, Protocol, get_args
 
 from ctxtap.clients.identity import Identity
 from ctxtap.context.model import Notice
@@ -25,9 +25,7 @@ _LONGEST_CALL_MS = 365 * 24 * 3600 * 1000
 # No date in seconds is as large as this, and none after 1973 in milliseconds is smaller.
 _LATEST_SECONDS = 10**11
 _STATUS_AS_TEXT = re.compile(r"\s*(\d{3})\b")
-
-ENTRY_ERRORS = (InputError, ValueError, TypeError, OverflowError, RecursionError)
-"""What reading a damaged entry may raise."""
+_ALL_PARTS: tuple[UnrecordedPart, ...] = get_args(UnrecordedPart.__value__)
 
 
 class RecordingFile:
@@ -134,6 +132,11 @@ def is_model_call(call: RecordedCall) -> bool:
     coding = dict(call.headers).get("content-encoding", "")
     body = content_encoding.decode(call.body, coding).data or call.body
     return call.method == "POST" and registry.is_call(path, body)
+
+
+def in_order(unrecorded: Collection[UnrecordedPart]) -> tuple[UnrecordedPart, ...]:
+    """Return the parts that a log leaves out, in the order in which a capture lists them."""
+    return tuple(part for part in _ALL_PARTS if part in unrecorded)
 
 
 def lost_reply(why: str) -> Notice:

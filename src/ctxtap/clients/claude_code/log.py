@@ -6,23 +6,20 @@ such as for a summary, are in a file of their own, which only newer versions wri
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
+from ctxtap.clients.claude_code.client import ClaudeCode
 from ctxtap.clients.claude_code.log_history import Histories, Message, prompt_in
 from ctxtap.clients.claude_code.log_requests import Request, Requests, with_cache_marks
-from ctxtap.clients.claude_code.log_rows import Answer, Reread, Row, Rows, blocks_of
+from ctxtap.clients.claude_code.log_rows import Answer, Row, Rows, blocks_of
 from ctxtap.clients.identity import Identity
+from ctxtap.clients.logs import LOST_PART_OF_REPLY, Content, Records, Reread
 from ctxtap.clients.purpose import Purpose
 from ctxtap.context.model import Notice
 from ctxtap.context.unrecorded import UnrecordedPart
 from ctxtap.wire.json_values import Json, as_count, as_list, as_object, as_objects, as_text
-
-type Records = Iterable[tuple[int, Json | None, Reread]]
-"""Each line's number, its record or None if it is damaged, and a function that reads it again."""
-
-CLIENT = "claude-code"
 
 _BOOKKEEPING = ("file-history-snapshot", "queue-operation", "api-request", "api-request-route")
 # The API refuses a request with no limit. This is what the versions that record none send, and the
@@ -37,23 +34,10 @@ _SHRUNK = Notice(
     "The provider's token count fell, and the log does not say what the client dropped. "
     "Some of the turns in this request may not have been sent.",
 )
-_PART_OF_REPLY = Notice("lost-reply", "A damaged line of the log may have held part of the reply.")
 _NO_REPLY = Notice(
     "lost-reply",
     "The log does not record the replies to side calls. A summary is in the request after it.",
 )
-
-
-@dataclass
-class Content:
-    """As much of a request as the log has."""
-
-    fields: Json
-    """All of the body but its messages."""
-    turns: Sequence[Reread]
-    unrecorded: set[UnrecordedPart] = field(default_factory=set)
-    warnings: list[Notice] = field(default_factory=list)
-    headers: list[tuple[str, str]] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -155,7 +139,7 @@ class _Log:
         for call in calls:
             call.is_open = call.answer is None or call is latest[call.identity.session]
             if call.answer and self._has_damage_beside(call.answer):
-                call.warnings = (_PART_OF_REPLY,)
+                call.warnings = (LOST_PART_OF_REPLY,)
         return calls
 
     def side_calls(self, records: Records) -> list[Call]:
@@ -219,13 +203,14 @@ class _Log:
         )
 
     def _identity(self, session: str, agent: str, purpose: Purpose) -> Identity:
+        client = ClaudeCode.name
         for prefix, side_purpose in _SIDE_AGENTS.items():
             if agent.startswith(prefix):
-                return Identity(client=CLIENT, purpose=side_purpose, session=session or None)
+                return Identity(client=client, purpose=side_purpose, session=session or None)
         if not agent:
-            return Identity(client=CLIENT, purpose=purpose, session=session or None)
+            return Identity(client=client, purpose=purpose, session=session or None)
         parent = self._parent_agent or session or None
-        return Identity(client=CLIENT, purpose=purpose, session=agent, parent_session=parent)
+        return Identity(client=client, purpose=purpose, session=agent, parent_session=parent)
 
     def _has_damage_beside(self, answer: Answer) -> bool:
         place = bisect_left(self._damaged, answer.rows[0].line - 1)

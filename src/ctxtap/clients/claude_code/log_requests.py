@@ -14,7 +14,8 @@ from itertools import groupby
 from typing import Any
 
 from ctxtap.clients.claude_code.log_history import Message
-from ctxtap.clients.claude_code.log_rows import Reread, Row, Rows, blocks_of
+from ctxtap.clients.claude_code.log_rows import Row, Rows, blocks_of
+from ctxtap.clients.logs import Reread
 from ctxtap.wire.json_values import Json, as_count, as_list, as_object, as_objects, as_text
 
 

@@ -5,13 +5,12 @@ its own. A log can be far larger than memory allows, so a row keeps only its lin
 that reads its record again.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ctxtap.wire.json_values import Json, as_count, as_object, as_objects, as_text, first_text
+from ctxtap.clients.logs import Reread, input_tokens
+from ctxtap.wire.json_values import Json, as_object, as_objects, as_text, first_text
 
-type Reread = Callable[[], Json]
 type RowKind = Literal[
     "assistant",
     "results",  # a user's message that holds tool results
@@ -23,7 +22,6 @@ type RowKind = Literal[
     "other",
 ]
 
-_INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _KIND_OF_SUBTYPE: dict[str, RowKind] = {
     "compact_boundary": "compaction",
     "microcompact_boundary": "clearing",
@@ -139,8 +137,7 @@ class Rows:
         answer = self.answers[key]
         answer.rows.append(row)
         row.answer = answer
-        usage = as_object(message.get("usage"))
-        answer.input_tokens = sum(as_count(usage.get(name)) or 0 for name in _INPUT_COUNTS)
+        answer.input_tokens = input_tokens(as_object(message.get("usage")))
         for block in blocks_of(message.get("content")):
             if block.get("type") == "tool_use":
                 answer.unanswered.add(as_text(block.get("id")))

@@ -12,7 +12,6 @@ wrote is a reply, and all before it is the request. What ends a run depends on t
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
@@ -20,9 +19,11 @@ from functools import partial
 from msgspec.structs import replace
 
 from ctxtap.clients.codex import log_items
+from ctxtap.clients.codex.client import Codex
 from ctxtap.clients.codex.log_history import History, Snapshot
-from ctxtap.clients.codex.log_items import Item, OutputLimit, Reread
+from ctxtap.clients.codex.log_items import Item, OutputLimit
 from ctxtap.clients.identity import Identity
+from ctxtap.clients.logs import LOST_PART_OF_REPLY, Content, Records, Reread, text_of
 from ctxtap.context.model import Notice
 from ctxtap.context.unrecorded import UnrecordedPart
 from ctxtap.wire.json_values import (
@@ -36,17 +37,11 @@ from ctxtap.wire.json_values import (
     object_at,
 )
 
-type Records = Iterable[tuple[int, Json | None, Reread]]
-"""Each line's number, its record or None if it is damaged, and a function that reads it again."""
-
-CLIENT = "codex"
-
 _WRAPPERS = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _CLIENT_CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 # A fork copies its parent's lines in one burst. A judgement: no model answers as quickly as this.
 _LONGEST_PAUSE_IN_A_COPY = timedelta(seconds=1)
 
-_PART_OF_REPLY = Notice("lost-reply", "A damaged line of the log may have held part of the reply.")
 _NO_SUMMARY = Notice(
     "lost-reply",
     "The log does not record the replies to compactions. A summary is in the request after it.",
@@ -73,18 +68,6 @@ class Header:
     rules: str = ""
     is_bare: bool = False
     """It is in the earliest form."""
-
-
-@dataclass
-class Content:
-    """As much of a request as the log has."""
-
-    fields: Json
-    """All of the body but its input."""
-    turns: Sequence[Reread]
-    unrecorded: set[UnrecordedPart]
-    warnings: Sequence[Notice] = ()
-    headers: Sequence[tuple[str, str]] = ()
 
 
 @dataclass(slots=True)
@@ -228,7 +211,7 @@ class Rollout:
         if record is None:
             self._history.has_gap = True
             if self._reply:
-                self._reply.warnings = (_PART_OF_REPLY,)
+                self._reply.warnings = (LOST_PART_OF_REPLY,)
             return
         payload = as_object(record.get("payload"))
         self._is_copying = self._is_copying and self._is_copied(record)
@@ -373,7 +356,9 @@ class Rollout:
             key=f"{digest} {self._keys[digest]}",
             line=line,
             identity=Identity(
-                client=CLIENT, session=header.thread or None, parent_session=header.parent or None
+                client=Codex.name,
+                session=header.thread or None,
+                parent_session=header.parent or None,
             ),
             started=self._input_time or self._time,
             header=header,
@@ -415,7 +400,7 @@ class Rollout:
         last = self._last_reply
         if last and last.identity.purpose == "summary":
             return
-        text = log_items.text_of(last.output[-1]()).strip() if last else ""
+        text = text_of(last.output[-1]()).strip() if last else ""
         if last and text and summary.strip().endswith(text):
             last.identity = replace(last.identity, purpose="summary")
         elif summary:  # With none, the provider compacted the history, and no model was called.
@@ -443,7 +428,7 @@ def _replacement_of(reread: Reread, place: int) -> Json:
 
 
 def _opens_with_rules(items: list[Item], rules: str) -> bool:
-    return any(rules.strip() in log_items.text_of(item()) for item in items[:2])
+    return any(rules.strip() in text_of(item()) for item in items[:2])
 
 
 def _as_api_usage(usage: Json) -> Json:

@@ -10,7 +10,7 @@ import os
 import re
 from pathlib import Path
 
-from ctxtap.clients.codex import log_items
+from ctxtap.clients.logs import text_of
 from ctxtap.wire.json_values import Json
 
 _FOLDERS = ("sessions", "archived_sessions")
@@ -45,7 +45,7 @@ def has_id(log: Path, rollout_id: str) -> bool:
 
 def working_folder_in(item: Json) -> str:
     """Return the working folder that a bare item names. The earliest headers name none."""
-    found = _NAMED_FOLDER.search(log_items.text_of(item))
+    found = _NAMED_FOLDER.search(text_of(item))
     return (found[1] or found[2]) if found else ""
 
 

@@ -1,13 +1,12 @@
 """The items of a Codex conversation: what each is, and how the log differs from the wire."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from ctxtap.clients.logs import Reread, text_of
 from ctxtap.wire.json_values import Json, as_count, as_list, as_objects, as_text, object_at
 
-type Reread = Callable[[], Json]
 type ItemKind = Literal[
     "tools",
     "instructions",  # the base instructions, where they are a message
@@ -78,11 +77,6 @@ def kind_of(item: Json, instructions: str) -> ItemKind:
     if item_type in ("ghost_snapshot", "other"):
         return "unsent"
     return "message"
-
-
-def text_of(message: Json) -> str:
-    content = message.get("content")
-    return as_text(content) or "".join(as_text(part.get("text")) for part in as_objects(content))
 
 
 def user_message(text: str) -> Json:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from ctxtap.clients.logs import text_of
 from ctxtap.importers import chat_urls
-from ctxtap.importers.chat_messages import text_of
 from ctxtap.importers.otel import reply, request
 from ctxtap.importers.otel.attributes import count_in, json_in, text_in
 from ctxtap.importers.otel.spans import Span

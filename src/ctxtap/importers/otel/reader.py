@@ -12,8 +12,8 @@ from ctxtap.importers.otel.attributes import is_model_call, is_tool_call, sessio
 from ctxtap.importers.otel.calls import call_of
 from ctxtap.importers.otel.duplicates import Candidate, Outline
 from ctxtap.importers.otel.spans import Span, SpanKey, is_record
+from ctxtap.importers.outcomes import ENTRY_ERRORS
 from ctxtap.importers.recordings import (
-    ENTRY_ERRORS,
     RecordedCall,
     RecordingEntry,
     bad_entry,

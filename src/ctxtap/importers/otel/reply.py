@@ -90,7 +90,8 @@ def rebuild(span: Span) -> Rebuilt:
     sources = (_from_attribute, _from_list, _from_events, _from_ai_sdk, _from_result)
     outputs = [source(span) for source in sources]
     filled = [output for output in outputs if _has_content(output)]
-    whole = [output for output in filled if not _is_cut(output, span)]
+    limit = length_limit(span)
+    whole = [output for output in filled if not _is_cut(output, limit)]
     output = next(iter(whole or filled), _Output([]))
     message = one_reply(output.messages)
     if "tool_calls" not in message:  # LiteLLM has the text in one attribute, and calls in others.
@@ -121,8 +122,7 @@ def _has_content(output: _Output) -> bool:
     return not is_empty(reply) and reply["content"] != HIDDEN
 
 
-def _is_cut(output: _Output, span: Span) -> bool:
-    limit = length_limit(span)
+def _is_cut(output: _Output, limit: int | None) -> bool:
     return output.was_cut or any(is_damaged(message, limit) for message in output.messages)
 
 

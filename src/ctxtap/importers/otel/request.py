@@ -24,6 +24,7 @@ from ctxtap.importers.otel.attributes import (
     text_in,
 )
 from ctxtap.importers.otel.spans import Span
+from ctxtap.importers.recordings import in_order
 from ctxtap.importers.request_settings import chat_settings, sent_fields
 from ctxtap.wire.json_values import Json, as_list, as_object, as_objects, as_text, dumps, object_at
 
@@ -54,7 +55,6 @@ _THOROUGH_WRITERS = re.compile(r"openai|anthropic|litellm", re.IGNORECASE)
 _SERVER_HISTORY_KEYS = ("previous_response_id", "conversation", "cached_content")
 # Text takes over two bytes a token, and a provider adds under this many tokens of its own.
 _PROVIDER_TOKENS = 1000
-_PARTS: tuple[UnrecordedPart, ...] = ("system", "history", "tools", "settings")
 
 
 @dataclass(frozen=True)
@@ -87,10 +87,11 @@ def rebuild(span: Span) -> Rebuilt | None:
     if isinstance(system, dict) and "parts" not in system and "type" not in system:
         system = text_in(span, *_SYSTEM_KEYS)  # The prompt itself is JSON.
     messages = chat_messages.with_system(system, turns.messages)
-    lost = turns.lost | _lost_text(messages, length_limit(span))
+    limit = length_limit(span)
+    lost = turns.lost | _lost_text(messages, limit)
     if is_system_cut:
         lost.add("system")
-    tools, are_tools_cut = _tools(span)
+    tools, are_tools_cut = _tools(span, limit)
     if are_tools_cut:
         lost.add("tools")
     messages = [message for message in messages if _is_worth_keeping(message)]
@@ -101,7 +102,7 @@ def rebuild(span: Span) -> Rebuilt | None:
         body["tools"] = tools
     body |= chat_settings(options)
     missing = lost | _never_recorded(span, body)
-    return Rebuilt(body, tuple(part for part in _PARTS if part in missing), bool(lost))
+    return Rebuilt(body, in_order(missing), bool(lost))
 
 
 def sent_body(span: Span, rebuilt: Rebuilt) -> Json | None:
@@ -236,7 +237,7 @@ def _lost_text(messages: list[Json], limit: int | None) -> set[UnrecordedPart]:
     return lost
 
 
-def _tools(span: Span) -> tuple[list[Json], bool]:
+def _tools(span: Span, limit: int | None) -> tuple[list[Json], bool]:
     """Return the tools' definitions, and whether some of them were lost."""
     logged, was_cut = json_in(span, *_TOOL_KEYS)
     if not logged:
@@ -250,8 +251,7 @@ def _tools(span: Span) -> tuple[list[Json], bool]:
         logged = options.get("tools") or options.get("functions")
         was_cut = was_cut or json_in(span, "llm.invocation_parameters")[1]
     if not logged:
-        logged = object_at(json_in(span, "model_request_parameters")[0]).get("function_tools")
-    limit = length_limit(span)
+        logged = as_object(json_in(span, "model_request_parameters")[0]).get("function_tools")
     for tool in as_list(logged):
         for text in map(as_text, (tool, *as_object(tool).values())):
             if is_cut(text) or text == HIDDEN or len(text) == limit:
