@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ctxtap.context.model import Block, Context
+from ctxtap.context.model import SUMMARY_NAME, Block, Context
 from ctxtap.context.ownership import LocatedSpan, Origin, OwnedSpan
 from ctxtap.context.units import Unit, units_of
 from ctxtap.origins.chains import Choices
@@ -56,7 +56,7 @@ def attributed(context: Context, project: Project) -> Context:
 
 def _may_be_rules(region: Region) -> bool:
     block = region.block
-    is_summary = block.name == "compaction"
+    is_summary = block.name == SUMMARY_NAME
     if block.by_model or is_summary or block.kind == "tools":
         return False
     return region.span.owner != "client"

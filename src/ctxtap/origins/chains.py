@@ -27,6 +27,14 @@ _MOST_SKIPPED_WORDS = 40
 _HOLE_REACH = 5
 # A chain is a copy if files of a better rank have this share of it.
 _COPIED_SHARE = 0.5
+# Less is enough in the kinds of file that mostly quote prompts, such as docs and tests.
+_SURELY_COPIED_SHARE = 0.1
+# A link with a gap loses this much weight, so that of two like chains the unbroken one wins.
+_GAP_COST = 0.2
+# It loses one more for this many skipped pieces and words, so that the shorter gap wins.
+_SKIPS_PER_WEIGHT = 200
+# A chain is nearly whole if it has this many words of its text for each that it leaves out.
+_MATCHED_PER_LEFT_OUT = 3
 
 
 @dataclass(eq=False)
@@ -52,7 +60,8 @@ class Chain:
 
     @property
     def is_nearly_whole(self) -> bool:
-        return 3 * self.words_left_out <= sum(fit.matched for fit in self.fits)
+        matched = sum(fit.matched for fit in self.fits)
+        return matched >= _MATCHED_PER_LEFT_OUT * self.words_left_out
 
     @property
     def has_values(self) -> bool:
@@ -100,7 +109,7 @@ def without_copies(chains: Iterable[Chain], surely_copies_from: int | None = Non
         shared = sum(fit.weight for fit in chain.fits if best_rank.get(fit.piece, rank) < rank)
         share = _COPIED_SHARE
         if surely_copies_from is not None and rank >= surely_copies_from:
-            share /= 5
+            share = _SURELY_COPIED_SHARE
         if shared < share * chain.weight:
             kept.append(chain)
             for fit in chain.fits:
@@ -133,7 +142,7 @@ def _cost(before: Fit, fit: Fit) -> float | None:
         return 0
     if skipped_pieces > _MOST_SKIPPED_PIECES:
         return None
-    return 0.2 + (skipped_pieces + skipped_words) / 200
+    return _GAP_COST + (skipped_pieces + skipped_words) / _SKIPS_PER_WEIGHT
 
 
 def _best_chains(fits: list[Fit]) -> Iterator[Chain]:

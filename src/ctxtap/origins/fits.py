@@ -28,13 +28,22 @@ _FEWEST_PLACES = 8
 _NEIGHBOUR_REACH = 12
 # A value may be many pieces long, so the text after the latest few holes is tried for each piece.
 _OPEN_HOLES = 8
+# How far from the fit beside such a hole a piece is tried. The hole itself may come first.
+_OPEN_HOLE_REACH = 3
 # How many of a template's branches may have been left out in a row.
 _MOST_BRANCHES = 4
 # How many words of the document beyond the piece's length those branches may take.
 _BRANCH_REACH = 60
 # A longer piece is data that was filled in, and would only be slow to try against templates.
 _LONGEST_TEMPLATED = 400
+# A value of this many words is a text of its own. A name has fewer.
 _LONG_VALUE = 3
+# One word among values is too easily matched by chance in a piece with more words than this.
+_LONGEST_WITH_ONE_MATCH = 4
+# A piece that a value cuts short needs this many words to tell it from one that only starts alike.
+_FEWEST_MATCHED_IF_CUT = 4
+# Any text shares single pairs of words with a file, but seldom this many in a row.
+_KNOWN_PAIRS_IN_A_ROW = 3
 
 
 @dataclass(slots=True, eq=False)
@@ -88,8 +97,9 @@ class Corpus:
 
     def may_hold(self, region: Region) -> bool:
         """Return whether a region has a few known pairs in a row, without cutting it up."""
+        # With a byte for each pair, the search for a row needs no loop in Python.
         known = bytes(map(self._places.__contains__, pairwise(words_of(region.text))))
-        return b"\1\1\1" in known
+        return bytes([True] * _KNOWN_PAIRS_IN_A_ROW) in known
 
     def fits(self, pieces: Sequence[Piece]) -> list[Fit]:
         """Return the fits of all the pieces, in the pieces' order."""
@@ -118,13 +128,16 @@ class Corpus:
             places = [self._places[pair] for pair in pairs]
             rarest = min(places, key=len)
             offset = places.index(rarest)
-            for document, at in rarest if len(rarest) <= limit else ():
-                _keep(found, _exact_fit(piece, number, document, at - offset))
+            if len(rarest) <= limit:
+                for document, at in rarest:
+                    _keep(found, _exact_fit(piece, number, document, at - offset))
         if not self._beside_marks or len(pairs) > _LONGEST_TEMPLATED:
             return found
         for offset, pair in enumerate(pairs):
             beside = self._beside_marks.get(pair, ())
-            for document, at in beside if len(beside) <= limit else ():
+            if len(beside) > limit:
+                continue
+            for document, at in beside:
                 if not any(fit.document is document and fit.start <= at < fit.end for fit in found):
                     _keep(found, _fit_through(piece, number, offset, document, at))
         return found
@@ -135,7 +148,9 @@ class Corpus:
         found: list[Fit] = []
         for offset, pair in enumerate([(word, piece.word_after), (piece.word_before, word)]):
             places = self._places.get(pair, ())
-            for document, at in places if len(places) <= limit else ():
+            if len(places) > limit:
+                continue
+            for document, at in places:
                 _keep(found, _exact_fit(piece, number, document, at + offset))
         return found
 
@@ -167,7 +182,7 @@ def _add_following(pieces: Sequence[Piece], found: list[list[Fit]], limit: int) 
             _keep(fits, fit or _cut_off_fit(piece, number, before))
         for before in open_holes:
             if before.piece.region is piece.region:
-                places = range(before.end, before.end + 3)
+                places = range(before.end, before.end + _OPEN_HOLE_REACH)
                 _keep(fits, _first_fit(piece, number, before.document, places))
         open_holes.extend(fit for fit in found[number - 1] if fit.is_before_hole)
 
@@ -187,7 +202,7 @@ def _add_preceding(pieces: Sequence[Piece], found: list[list[Fit]], limit: int) 
             _keep(fits, fit or _cut_into_fit(piece, number, after))
         for after in open_holes:
             if after.piece.region is piece.region:
-                places = range(after.start - 1, after.start - 4, -1)
+                places = range(after.start - 1, after.start - 1 - _OPEN_HOLE_REACH, -1)
                 _keep(fits, _first_fit(piece, number, after.document, places))
         for after in found[number + 1]:
             if after.document.has_hole(after.start - 1, after.start + 1):
@@ -217,8 +232,7 @@ def _first_fit(piece: Piece, number: int, document: Document, places: range) -> 
         else:
             continue
         fit = _fit_through(piece, number, offset, document, at)
-        # One word among values is too easily matched by chance.
-        if fit and (fit.matched > 1 or len(words) <= 4):
+        if fit and (fit.matched > 1 or len(words) <= _LONGEST_WITH_ONE_MATCH):
             return fit
     return None
 
@@ -278,7 +292,7 @@ def _fit_through(piece: Piece, number: int, offset: int, document: Document, at:
     # different sentence that only starts alike, which a few more words rule out.
     is_cut_on_left = left.final_value and not document.has_break_before(start)
     is_cut_on_right = right.final_value and not document.has_break_before(end)
-    if (is_cut_on_left or is_cut_on_right) and fit.matched < 4:
+    if (is_cut_on_left or is_cut_on_right) and fit.matched < _FEWEST_MATCHED_IF_CUT:
         return None
     return _if_bounded(fit)
 

@@ -23,10 +23,21 @@ _FILES_PER_PIECE = 4
 _BEST_FILES = 20
 # A piece is voted on by fewer pairs when there would be more votes than this.
 _MOST_VOTES = 2_000_000
+_FEWEST_PAIRS_PER_PIECE = 2
+# One vote may be chance, so it counts only for a piece that has no more pairs than this.
+_FEW_PAIRS = 3
+# The share of a piece's votes that a file needs. Values and joined strings break some of a prompt's
+# pairs, while data is copied as it is.
+_PROMPT_SHARE = 0.5
+_DATA_SHARE = 1
 # A shorter line of data is in too many files to vote.
 _SHORTEST_DATA = 4
 # Fingerprints are gone through in batches of this many files, which bounds the memory.
 _BATCH = 200
+# The table of wanted hashes has 256 times the places that they need, so it lets few others through.
+_SPARE_TABLE_BITS = 8
+# It takes 16 MB at most.
+_MOST_TABLE_BITS = 24
 
 
 class _Pairs(NamedTuple):
@@ -44,9 +55,8 @@ def shortlist(
     of_data = _pairs_of([piece for piece in data if len(piece.words) >= _SHORTEST_DATA])
     index = _postings(prints, np.concatenate([of_prompts.hashes, of_data.hashes]))
     kinds = np.array([file.kind for file in files], np.int64)
-    # Values and joined strings break some of a prompt's pairs. Data is copied as it is.
-    for_prompts = _elected(of_prompts, index, kinds, least_share=0.5)
-    for_data = _elected(of_data, index, kinds, least_share=1)
+    for_prompts = _elected(of_prompts, index, kinds, least_share=_PROMPT_SHARE)
+    for_data = _elected(of_data, index, kinds, least_share=_DATA_SHARE)
     return [files[number] for number in for_prompts], [files[number] for number in for_data]
 
 
@@ -61,8 +71,8 @@ def _pairs_of(pieces: Sequence[Piece]) -> _Pairs:
 
 def _postings(prints: list[bytes], wanted: Hashes) -> _Pairs:
     """Return in order the files' hashes that may be wanted, and the number of each one's file."""
-    # A table this size lets few other hashes through, and is quicker than searching for each.
-    size = 2 ** min(len(wanted).bit_length() + 8, 24)
+    # A table is quicker than searching for each hash.
+    size = 2 ** min(len(wanted).bit_length() + _SPARE_TABLE_BITS, _MOST_TABLE_BITS)
     mask = np.uint32(size - 1)
     is_wanted = np.zeros(size, bool)
     is_wanted[wanted & mask] = True
@@ -73,6 +83,7 @@ def _postings(prints: list[bytes], wanted: Hashes) -> _Pairs:
         ends = np.cumsum([len(each) // hashes.itemsize for each in batch])
         hits = np.flatnonzero(is_wanted.take(hashes & mask))
         holders = first + np.searchsorted(ends, hits, side="right")
+        # With the hash above its file's number, one sort orders both.
         found.append(hashes[hits].astype(np.uint64) << np.uint64(32) | holders.astype(np.uint64))
     both = np.sort(np.concatenate(found))
     hashes = (both >> np.uint64(32)).astype(np.uint32)
@@ -93,7 +104,7 @@ def _elected(asked: _Pairs, index: _Pairs, kinds: _Numbers, least_share: float) 
     usable = usable[np.lexsort((counts[usable], askers[usable]))]
     rarity = _places_in_runs(askers[usable])
     limit = _PAIRS_PER_PIECE
-    while limit > 2 and counts[usable[rarity < limit]].sum() > _MOST_VOTES:
+    while limit > _FEWEST_PAIRS_PER_PIECE and counts[usable[rarity < limit]].sum() > _MOST_VOTES:
         limit -= 1
     voting = usable[rarity < limit]
     voting_totals = np.bincount(askers[voting], minlength=len(pair_totals))
@@ -103,7 +114,7 @@ def _elected(asked: _Pairs, index: _Pairs, kinds: _Numbers, least_share: float) 
     keys, votes = np.unique(askers[ballots] * len(kinds) + named, return_counts=True)
     piece, file = np.divmod(keys, len(kinds))
     is_likely = votes >= least_share * voting_totals[piece]
-    is_likely &= (votes > 1) | (pair_totals[piece] <= 3)
+    is_likely &= (votes > 1) | (pair_totals[piece] <= _FEW_PAIRS)
     piece, file, votes = piece[is_likely], file[is_likely], votes[is_likely]
 
     share = votes / voting_totals[piece]

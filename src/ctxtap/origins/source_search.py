@@ -21,6 +21,12 @@ from ctxtap.origins.words import unescaped
 _LITERAL_WEIGHT = 2
 _TEMPLATE_WEIGHT = 3
 _PART_WEIGHT = 8
+# A few short sentences in a row are as telling as one long one, so each further one adds this.
+_STATEMENT_WEIGHT = 2
+# A template of just the least weight fits too much by chance, unless its values are this short.
+_SHORT_VALUES_WEIGHT = 2
+# A file may share a sentence or two with a vendor's prompt, but hardly this many in a row.
+_OWN_STATEMENTS = 3
 # "Thank you" is in many programs, so a turn needs more before it is called the app's.
 _TURN_WEIGHT = 4
 # Files share licences and imports, so data is placed only if this long, or half of its block.
@@ -35,6 +41,9 @@ _READ_PER_CHARACTER = 3
 _TOOL_RESULT_CHARACTERS = 20_000
 # In a larger project none are, because too many files have a line in common with them.
 _MANY_FILES = 5_000
+
+# Taking this from their ranks puts both kinds of `--source` file before all of the project's own.
+_SOURCE_LEAD = FileKind.PROSE + 1
 
 # Where a client loads prompts from. Its folder also holds settings, plans and people's notes.
 _LOADED_PROMPT = re.compile(
@@ -67,7 +76,8 @@ def search_agent(
 ) -> None:
     """Place the text that a known client took from the user's prompt folders, or from a source."""
     files = {file.path: file for file in project.source_files if file.kind <= FileKind.PROSE}
-    for folder in CLIENTS[client].prompt_folders if client in CLIENTS else ():
+    folders = CLIENTS[client].prompt_folders if client in CLIENTS else ()
+    for folder in folders:
         for file in project.files_in(folder):
             if _LOADED_PROMPT.search(file.path.removeprefix(str(project.top))):
                 files.setdefault(file.path, file._replace(kind=FileKind.SOURCE))
@@ -154,9 +164,12 @@ def _templates(
 
 def _prompt_rank(file: ProjectFile) -> int:
     """Return a file's kind as a number, but with what the user named before all else."""
-    if file.is_source and file.kind <= FileKind.PROSE:
-        return file.kind - 2 - file.is_named
-    return file.kind
+    if not file.is_source or file.kind > FileKind.PROSE:
+        return file.kind
+    rank = file.kind - _SOURCE_LEAD
+    if file.is_named:  # It comes before the files in a named folder.
+        rank -= 1
+    return rank
 
 
 def _place_prompts(
@@ -177,11 +190,12 @@ def _place_prompts(
 def _is_enough(chain: Chain) -> bool:
     """Return whether a chain is too much to be chance."""
     if not chain.is_whole:
-        # A few short sentences in a row are as telling as one long one.
-        return chain.weight + 2 * (chain.statements - 1) >= _PART_WEIGHT
+        return chain.weight + _STATEMENT_WEIGHT * (chain.statements - 1) >= _PART_WEIGHT
     if chain.has_values:
         values = sum(fit.piece.weight for fit in chain.fits) - chain.weight
-        return chain.weight > _TEMPLATE_WEIGHT or (chain.weight == _TEMPLATE_WEIGHT and values <= 2)
+        if chain.weight == _TEMPLATE_WEIGHT:
+            return values <= _SHORT_VALUES_WEIGHT
+        return chain.weight > _TEMPLATE_WEIGHT
     return chain.weight >= _LITERAL_WEIGHT
 
 
@@ -268,7 +282,7 @@ def _is_clearly_own(chain: Chain) -> bool:
     """
     if not chain.is_nearly_whole or chain.weight < _TURN_WEIGHT:
         return False
-    if chain.statements >= 3:
+    if chain.statements >= _OWN_STATEMENTS:
         return True
     first = chain.fits[0].piece
     last = chain.fits[-1].piece
