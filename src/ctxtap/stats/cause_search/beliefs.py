@@ -19,11 +19,12 @@ class Beliefs:
     sees only the samples that keep none of them whole, and they are added to all its explanations.
     """
 
-    def __init__(self, samples: SampleSource, rng: np.random.Generator) -> None:
+    def __init__(self, samples: SampleSource, rng: np.random.Generator, favoured: Subset) -> None:
         self.votes: Counter[Explanation] = Counter()
         self._samples = samples
         self._rng = rng
-        self._posterior = Posterior(len(samples.everything), rng)
+        self._favoured = favoured
+        self._posterior = Posterior(len(samples.everything), rng, favoured)
         self._samples_seen = 0
         self._causes_set_aside: Sequence[Subset] = []
 
@@ -50,7 +51,7 @@ class Beliefs:
         An explanation has one rate for all its causes, so a weaker one needs a new posterior.
         """
         self._causes_set_aside = causes
-        self._posterior = Posterior(len(self._samples.everything), self._rng)
+        self._posterior = Posterior(len(self._samples.everything), self._rng, self._favoured)
         self._samples_seen = 0
 
     @property

@@ -91,18 +91,20 @@ class NoisySearch:
         baseline: Baseline,
         risk: RiskBudget,
         samples_left: Callable[[], int],
+        favoured: Subset = NO_UNITS,
     ) -> None:
         """Prepare a search of units whose lengths are `sizes`.
 
         `baseline` must have reproduced the failure. All the searches of a run must share one
         `risk`. `samples_left()` returns how many more samples the run's budget allows.
+        The `favoured` units start as likelier than the others to be in a cause.
         """
         self.result = SearchResult()
         self._baseline = baseline
         self._samples_left = samples_left
         self._samples = SampleSource(sizes, oracle, baseline)
         self._everything = self._samples.everything
-        self._beliefs = Beliefs(self._samples, np.random.default_rng(seed))
+        self._beliefs = Beliefs(self._samples, np.random.default_rng(seed), favoured)
         self._tester = ClaimTester(self._samples, risk, random.Random(seed))
         self._fix_candidates = FixCandidates(self._samples)
         # These two are times, measured in samples taken.

@@ -51,13 +51,17 @@ _SIZE_PRIORS = (
     (0.8, 0.1, 0.08, 0.02),  # The second cause.
     (0.92, 0.05, 0.025, 0.005),  # Each later cause.
 )
+# The favoured units' share of the prior for a place in a cause. The others keep half, so a wrong
+# hint costs at most one bit for each unit of the cause.
+_FAVOURED_SHARE = 0.5
 
 
 class Posterior:
     """What the samples observed so far say about the explanation of a failure."""
 
-    def __init__(self, units: int, rng: np.random.Generator) -> None:
+    def __init__(self, units: int, rng: np.random.Generator, favoured: Subset) -> None:
         self._units = units
+        self._log_favour = _log_favour(units, favoured)
         self._rng = rng
         self._particles = Particles(units)
         self._set_samples(presence_matrix([], units), np.zeros(0, bool))
@@ -89,7 +93,9 @@ class Posterior:
             _log_prior_of_set(self._units, group)[sizes[:, group]]
             for group in range(sizes.shape[1])
         )
-        return float((self._log_likelihoods() + log_prior).max())
+        units_in_causes = self._particles.slots[:, self._particles.cause_groups]
+        log_favour = self._log_favour[units_in_causes].sum(axis=(1, 2))
+        return float((self._log_likelihoods() + log_prior + log_favour).max())
 
     def most_informative_subsets(self, count: int) -> list[Subset]:
         """Return subsets to sample next: those whose outcome the particles most disagree about."""
@@ -162,6 +168,8 @@ class Posterior:
 
         log_prior = _log_prior_of_layout(self._units, group)
         log_weights = log_likelihoods + log_prior[sizes + 1][:, None]
+        if group != REQUIRED_GROUP:
+            log_weights += self._log_favour
         np.put_along_axis(log_weights, self._units_barred_from(group), -np.inf, axis=1)
         log_weights[:, particles.empty] = log_likelihoods[:, particles.empty] + log_prior[sizes]
         particles.slots[:, group, place] = _draw_from_each_row(log_weights, self._rng)
@@ -205,6 +213,20 @@ class Posterior:
         slots = self._particles.slots
         barred = slots if group == REQUIRED_GROUP else slots[:, [REQUIRED_GROUP, group]]
         return barred.reshape(PARTICLES, -1)
+
+
+def _log_favour(units: int, favoured: Subset) -> Array:
+    """Return the log of each unit's prior chance of a place in a cause, over its plain share.
+
+    The last entry, for an empty place, is 0.
+    """
+    log_favour = np.zeros(units + 1)
+    if not favoured or len(favoured) >= _FAVOURED_SHARE * units:
+        return log_favour
+    plain_share = len(favoured) / units
+    log_favour[:units] = math.log((1 - _FAVOURED_SHARE) / (1 - plain_share))
+    log_favour[sorted(favoured)] = math.log(_FAVOURED_SHARE / plain_share)
+    return log_favour
 
 
 def _draw_from_each_row(log_weights: Array, rng: np.random.Generator) -> Array:

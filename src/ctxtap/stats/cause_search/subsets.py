@@ -89,6 +89,12 @@ class SearchResult:
     """The fixed request still fails more than the floor, for a reason that was not found."""
     suppressors: Subset = NO_UNITS
     """Units without which the failure is more frequent."""
+    effects: dict[int, float] = field(default_factory=dict)
+    """Filled only for a spread effect, in which several units each add a little.
+
+    For each of them, the estimated fall in the failure rate, from 0 to 1, if it alone were removed
+    from the full request. No estimate is tested.
+    """
     evidence: Evidence = field(default_factory=dict)
     samples_needed: int = 0
     """Roughly how many more samples an unfinished noisy search would take."""
