@@ -35,18 +35,23 @@ def capture(upstream: str, dumps: str, request: dict[str, Any]) -> str:
 
 
 def summary(result: dict[str, Any]) -> str:
-    if "verdict" in result:
-        found = result["verdict"]
-    else:
-        sets = {
-            key: [[unit["id"] for unit in units] for units in result[key]]
-            for key in ("causes", "fixes")
-        }
-        found = f"{result['outcome']} {sets} required {[unit['id'] for unit in result['required']]}"
-    arms = "; ".join(
-        f"{arm['label']} {arm['fail']}/{arm['fail'] + arm['pass']}" for arm in result["arms"]
-    )
-    return f"{found} in {result['calls']} calls\n    {result['summary']}\n    {arms}"
+    """Return a result's answer with the text that it names, and its arms."""
+    lines = [f"{result.get('verdict') or result['outcome']} in {result['calls']} calls"]
+    lines.append(result["summary"])
+    for key in ("causes", "fixes"):
+        lines += [f"{key}: {texts_of(units)}" for units in result.get(key, [])]
+    if result.get("required"):
+        lines.append(f"required: {texts_of(result['required'])}")
+    arms = [
+        f"{arm['label']} {arm['fail']}/{arm['fail'] + arm['pass']}"
+        + (f" and {arm['undecided']} undecided" if arm["undecided"] else "")
+        for arm in result["arms"]
+    ]
+    return "\n    ".join([*lines, "; ".join(arms)])
+
+
+def texts_of(units: list[dict[str, Any]]) -> str:
+    return " + ".join(f"{unit['id']} “{unit['text'][:70]}”" for unit in units)
 
 
 def main() -> None:
@@ -56,6 +61,7 @@ def main() -> None:
     parser.add_argument("upstream")
     parser.add_argument("cases", nargs="+", type=Path)
     parser.add_argument("--only", choices=["diagnose", "bisect"])
+    parser.add_argument("--no-material", action="store_true", help="Do not tell it to bisect.")
     parser.add_argument("--temperature", type=float)
     parser.add_argument("--max-calls", default="600")
     parser.add_argument("--seed", default="1")
@@ -80,8 +86,9 @@ def main() -> None:
         ]
         flags += ["--seed", given.seed, "--max-calls", given.max_calls]
         flags += [] if request["temperature"] else ["--deterministic"]
-        commands = [["diagnose", "--material", case["material"]]] if "material" in case else []
-        for command in [*commands, ["bisect"]]:
+        material = ["--material", case["material"]] if "material" in case else []
+        commands = [["diagnose", *material]] if material else []
+        for command in [*commands, ["bisect"] if given.no_material else ["bisect", *material]]:
             if given.only in (None, command[0]):
                 done = subprocess.run([*CTXTAP, *command, *flags], capture_output=True, text=True)
                 outcome = summary(json.loads(done.stdout)) if done.stdout else done.stderr

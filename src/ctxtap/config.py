@@ -1,6 +1,7 @@
 """Reads the file that CTXTAP_CONFIG names, or else `ctxtap.toml` in or above the working folder."""
 
 import difflib
+import math
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -17,6 +18,10 @@ from ctxtap.userfiles import read_file, toml_table
 _LIST_SETTINGS = ("hosts", "redact", "split")
 # As for --window. A larger number would not fit the index.
 _LARGEST_WINDOW = 2**40
+_RATE_NAMES = ("input", "output", "cache_read", "cache_write")
+
+type OwnRates = dict[str, float]
+"""US dollars for a million tokens: `input` and `output`, and perhaps the two rates of the cache."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,8 @@ class Config:
     """The share of conversations to keep."""
     windows: dict[str, int] = field(default_factory=dict)
     """Context windows in tokens, by a model's name or a glob of names."""
+    prices: dict[str, OwnRates] = field(default_factory=dict)
+    """Prices in place of the table's, by a model's name or a glob of names."""
 
     def __post_init__(self) -> None:
         for pattern in (*self.redact, *self.split):
@@ -43,6 +50,7 @@ class Config:
             raise InputError("mask must be true or false, without quotes.")
         _check_sample(self.sample)
         _check_windows(self.windows)
+        _check_prices(self.prices)
 
     def with_redact(self, patterns: Iterable[str]) -> "Config":
         """Return these settings with more patterns to redact."""
@@ -53,6 +61,13 @@ class Config:
         for glob, size in self.windows.items():
             if fnmatchcase(model or "", glob):
                 return size
+        return None
+
+    def rates(self, *names: str | None) -> OwnRates | None:
+        """Return the first of `prices` that matches one of a model's names."""
+        for glob, rates in self.prices.items():
+            if any(name and fnmatchcase(name, glob) for name in names):
+                return rates
         return None
 
 
@@ -142,3 +157,17 @@ def _check_windows(windows: Any) -> None:
 
 def _is_window(size: Any) -> bool:
     return type(size) is int and 0 < size <= _LARGEST_WINDOW
+
+
+def _check_prices(prices: Any) -> None:
+    if not isinstance(prices, dict) or not all(map(_are_rates, prices.values())):
+        raise InputError(
+            '[prices] takes lines such as "my-model*" = { input = 3, output = 15 }, in dollars '
+            "for a million tokens, with the name in quotes. You may add cache_read and cache_write."
+        )
+
+
+def _are_rates(rates: Any) -> bool:
+    if not isinstance(rates, dict) or not {"input", "output"} <= rates.keys() <= set(_RATE_NAMES):
+        return False
+    return all(type(rate) in (int, float) and 0 <= rate < math.inf for rate in rates.values())

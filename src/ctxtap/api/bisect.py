@@ -108,6 +108,9 @@ def _next_steps(result: BisectResult, name: str, keywords: BisectKeywords) -> li
 
 
 def _ways_to_test_a_fix(fix: Sequence[UnitRef], name: str, keywords: RunKeywords) -> list[NextStep]:
+    if any(unit.owner == "client" for unit in fix):
+        override = command_line(["replay", name, "--insert", "end=YOUR RULE"], keywords)
+        return [NextStep("To test a rule that overrides it:", override)]
     rewrite = ["replay", name]
     elsewhere = ["replay", "REF"]
     for unit in fix:

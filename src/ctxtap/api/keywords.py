@@ -85,7 +85,7 @@ class RunKeywords(StoreKeywords, CheckKeywords, total=False):
 class ScopeKeywords(RunKeywords, SourceKeywords, total=False):
     """What `ablate` and `bisect` take, to say what may be removed."""
 
-    over: OneOrMore[Literal["blocks", "instructions", "tools"]]
+    over: OneOrMore[Literal["mine", "blocks", "instructions", "tools"]]
     keep: OneOrMore[str]
     include: OneOrMore[str]
     filler: bool

@@ -17,7 +17,7 @@ from ctxtap.api.selecting import log_note
 from ctxtap.config import Config
 from ctxtap.errors import InputError, OutsideError
 from ctxtap.experiments.core.options import Operator, RunOptions
-from ctxtap.experiments.core.results import NextStep, Quote, RunResult
+from ctxtap.experiments.core.results import NextStep, Quote, RunResult, StageQuote
 from ctxtap.masking.environment import environment_secrets
 from ctxtap.masking.masker import Masker
 from ctxtap.sampling.budget import Spend
@@ -145,6 +145,9 @@ class _Program:
             )
         if quote.missing_key:
             raise OutsideError(quote.missing_key)
+
+    def approve_more(self, stage: StageQuote, spend: Spend) -> bool:
+        return True  # The budget that the program had to give is its answer.
 
     def started(self, run_id: str, interrupt: Callable[[], None]) -> None:
         log_note(f"Started the run {run_id}.")

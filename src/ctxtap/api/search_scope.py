@@ -5,7 +5,7 @@ from ctxtap.errors import InputError
 from ctxtap.experiments.core.search_space import Scope
 from ctxtap.userfiles import UserText
 
-_LEVELS = ("blocks", "instructions", "tools")
+_LEVELS = ("mine", "blocks", "instructions", "tools")
 
 
 def scope_of(keywords: ScopeKeywords, material: UserText | None = None) -> Scope:

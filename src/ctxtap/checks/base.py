@@ -37,6 +37,9 @@ class Check(Protocol):
     def failure(self, reply: Reply, judge: Judge | None) -> str | None:
         """Return why the reply fails this check, or None if it passes."""
 
+    def is_final(self, reply: Reply) -> bool:
+        """Return whether the result would surely stay the same if the reply went on."""
+
 
 @dataclass(frozen=True)
 class FlagCheck:
@@ -48,6 +51,10 @@ class FlagCheck:
 
     def __post_init__(self) -> None:
         """Refuse a value that is not valid. A subclass overrides this if some are not."""
+
+    def is_final(self, reply: Reply) -> bool:
+        """Return False. A subclass overrides this if it can tell what more text would do."""
+        return False
 
 
 def texts_of(reply: Reply) -> list[str]:

@@ -15,9 +15,9 @@ from ctxtap.checks.tool_calls import ExpectTool, RejectTool
 from ctxtap.context.reply import Reply
 from ctxtap.errors import InputError
 
-type SampleOutcome = Literal["pass", "fail", "not-applicable", "invalid", "error"]
-"""`not-applicable`: the reply did not match --when. `invalid`: the provider refused the edited
-request. `error`: the call or a check broke."""
+type SampleOutcome = Literal["pass", "fail", "not-applicable", "undecided", "invalid", "error"]
+"""`not-applicable`: the reply did not match --when. `undecided`: it was cut off, or it repeated our
+filler. `invalid`: the provider refused the edited request. `error`: the call or a check broke."""
 
 
 class CheckType(Protocol):
@@ -138,6 +138,15 @@ class Checks:
         if reply.error:
             return Judgement("error", reply.error)
         return Judgement("pass")
+
+    def is_final(self, reply: Reply) -> bool:
+        """Return whether a reply's outcome would surely stay the same if the reply went on."""
+        final = [check for check in self.items if check.is_final(reply)]
+        if len(final) == len(self.items):
+            return True
+        if any(check.role == "filter" and check not in final for check in self.items):
+            return False
+        return any(check.failure(reply, None) for check in final)
 
 
 def flag_of(name: str) -> str:

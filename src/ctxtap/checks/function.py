@@ -59,6 +59,9 @@ class FunctionCheck:
             )
         return None if answer else f"{self.value} returned False"
 
+    def is_final(self, reply: Reply) -> bool:
+        return False
+
 
 def _message_of(error: Exception) -> str:
     """Return the first line of an error's message, fit to be stored with the run."""

@@ -7,29 +7,40 @@ from ctxtap.checks.base import CheckRole, FlagCheck, Judge, texts_of
 from ctxtap.context.reply import Reply
 from ctxtap.text import clip, compile_regex
 
+# A pattern with one of these looks at what follows its match, so more text could undo the match.
+_LOOKS_AHEAD = re.compile(r"(?<!\\)\$|\\[Zz]|\(\?!")
 
-class Expect(FlagCheck):
-    name: ClassVar[str] = "expect"
+
+class _TextCheck(FlagCheck):
     metavar: ClassVar[str] = "TEXT"
+
+    def _is_said_in(self, reply: Reply) -> bool:
+        return any(self.value in text for text in texts_of(reply))
+
+    def is_final(self, reply: Reply) -> bool:
+        return self._is_said_in(reply)
+
+
+class Expect(_TextCheck):
+    name: ClassVar[str] = "expect"
     help: ClassVar[str] = (
         "A good reply contains this text (case-sensitive). Checks repeat, and combine with AND."
     )
     role: ClassVar[CheckRole] = "expect"
 
     def failure(self, reply: Reply, judge: Judge | None) -> str | None:
-        if any(self.value in text for text in texts_of(reply)):
+        if self._is_said_in(reply):
             return None
         return f"it does not say “{clip(self.value)}”"
 
 
-class Reject(FlagCheck):
+class Reject(_TextCheck):
     name: ClassVar[str] = "reject"
-    metavar: ClassVar[str] = "TEXT"
     help: ClassVar[str] = "A good reply does not contain this text."
     role: ClassVar[CheckRole] = "reject"
 
     def failure(self, reply: Reply, judge: Judge | None) -> str | None:
-        if any(self.value in text for text in texts_of(reply)):
+        if self._is_said_in(reply):
             return f"it says “{clip(self.value)}”"
         return None
 
@@ -46,6 +57,18 @@ class _RegexCheck(FlagCheck):
                 return match
         return None
 
+    def _texts(self, reply: Reply) -> list[str]:
+        return texts_of(reply)
+
+    def is_final(self, reply: Reply) -> bool:
+        """Return whether it has matched for good, or is anchored where it can no longer match."""
+        import regex
+
+        texts = self._texts(reply)
+        if self._first_match(texts):
+            return not _LOOKS_AHEAD.search(self.value)
+        return not any(regex.search(self.value, text, partial=True) for text in texts)
+
 
 class ExpectRegex(_RegexCheck):
     name: ClassVar[str] = "expect_regex"
@@ -53,7 +76,7 @@ class ExpectRegex(_RegexCheck):
     role: ClassVar[CheckRole] = "expect"
 
     def failure(self, reply: Reply, judge: Judge | None) -> str | None:
-        if self._first_match(texts_of(reply)):
+        if self._first_match(self._texts(reply)):
             return None
         return f"nothing in it matches “{clip(self.value)}”"
 
@@ -64,7 +87,7 @@ class RejectRegex(_RegexCheck):
     role: ClassVar[CheckRole] = "reject"
 
     def failure(self, reply: Reply, judge: Judge | None) -> str | None:
-        match = self._first_match(texts_of(reply))
+        match = self._first_match(self._texts(reply))
         if match is None:
             return None
         return f"it says “{clip(match[0])}”, which matches “{clip(self.value)}”"
@@ -77,8 +100,10 @@ class When(_RegexCheck):
     )
     role: ClassVar[CheckRole] = "filter"
 
+    def _texts(self, reply: Reply) -> list[str]:
+        return texts_of(reply) + [call.name for call in reply.tool_calls]
+
     def failure(self, reply: Reply, judge: Judge | None) -> str | None:
-        tool_names = [call.name for call in reply.tool_calls]
-        if self._first_match(texts_of(reply) + tool_names):
+        if self._first_match(self._texts(reply)):
             return None
         return f"nothing in it matches --when “{clip(self.value)}”"

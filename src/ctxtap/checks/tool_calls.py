@@ -20,9 +20,15 @@ _CALLED_AS = {
 }
 
 
-class ExpectTool(FlagCheck):
-    name: ClassVar[str] = "expect_tool"
+class _ToolCheck(FlagCheck):
     metavar: ClassVar[str] = "NAME"
+
+    def is_final(self, reply: Reply) -> bool:
+        return _calls(reply, self.value)
+
+
+class ExpectTool(_ToolCheck):
+    name: ClassVar[str] = "expect_tool"
     help: ClassVar[str] = "A good reply calls this tool."
     role: ClassVar[CheckRole] = "expect"
 
@@ -35,9 +41,8 @@ class ExpectTool(FlagCheck):
         return f"it calls {clip(', '.join(called))}, and not {self.value}"
 
 
-class RejectTool(FlagCheck):
+class RejectTool(_ToolCheck):
     name: ClassVar[str] = "reject_tool"
-    metavar: ClassVar[str] = "NAME"
     help: ClassVar[str] = "A good reply does not call this tool."
     role: ClassVar[CheckRole] = "reject"
 

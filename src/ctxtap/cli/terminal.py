@@ -14,7 +14,7 @@ from ctxtap.cli.options.common import note, say, say_json
 from ctxtap.errors import InputError, OutsideError
 
 if TYPE_CHECKING:
-    from ctxtap.experiments.core.results import Quote
+    from ctxtap.experiments.core.results import Quote, StageQuote
     from ctxtap.sampling.budget import Spend
 
 
@@ -26,6 +26,7 @@ class Terminal:
         self._yes = yes
         self._as_json = as_json
         self._expected_calls = 0
+        self._interrupt: Callable[[], None] | None = None
         self._bar: _ProgressBar | None = None
         self._until_finished = ExitStack()
 
@@ -48,15 +49,36 @@ class Terminal:
         go_ahead(self._yes)
         self._expected_calls = quote.expected_calls
 
+    def approve_more(self, stage: "StageQuote", spend: "Spend") -> bool:
+        """Show what going on would cost, and ask, unless nobody is there to answer."""
+        from ctxtap.views.text.quote import next_stage_line
+
+        self._expected_calls = spend.calls + stage.expected_calls
+        self.finished()  # The progress bar would write over the question.
+        note(next_stage_line(stage, spend))
+        if not self._yes and sys.stdin.isatty():
+            try:
+                if not click.confirm("Go on?", err=True):
+                    return False
+            except click.Abort:
+                return False
+        self._watch()
+        return True
+
     def started(self, run_id: str, interrupt: Callable[[], None]) -> None:
+        note(f"run     {run_id}", "")
+        self._interrupt = interrupt
+        self._watch()
+
+    def _watch(self) -> None:
         """Start the progress bar, and make Ctrl-C and SIGTERM stop the run in good order."""
 
         def stop(*_: object) -> None:
-            interrupt()
+            assert self._interrupt
+            self._interrupt()
             if self._bar:
                 self._bar.show_stopping()
 
-        note(f"run     {run_id}", "")
         for number in (signal.SIGINT, signal.SIGTERM):
             previous_handler = signal.signal(number, stop)
             self._until_finished.callback(signal.signal, number, previous_handler)

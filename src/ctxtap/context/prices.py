@@ -1,7 +1,7 @@
 """The price of a call, at the rates in the table that genai-prices ships.
 
 Nothing is guessed. A call has no price if the table lacks its model, or lacks a rate that could
-make it dearer.
+make it dearer. The user's own rates, from `ctxtap.toml`, come before the table's.
 """
 
 from collections.abc import Mapping
@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from ctxtap.config import OwnRates
 from ctxtap.context import model_names
 from ctxtap.context.model_table import Entry, look_up
 from ctxtap.context.reply import LONG_CACHE_WRITES, Usage
@@ -49,13 +50,17 @@ _OPENAI_AUDIO = {
 }
 
 
-def price(model: str | None, origin: str | None, usage: Usage) -> float | None:
+def price(
+    model: str | None, origin: str | None, usage: Usage, own_rates: OwnRates | None = None
+) -> float | None:
     """Return the US dollars of one call: what the provider says, or else the list price.
 
     It is None if the price is not known.
     """
     if usage.cost is not None:
         return usage.cost
+    if own_rates:
+        return _own_price(own_rates, usage)
     entry = look_up(model, origin)
     if not usage.passes:
         return _list_price(entry, usage)
@@ -74,18 +79,33 @@ def price(model: str | None, origin: str | None, usage: Usage) -> float | None:
 
 
 def cache_miss_price(
-    model: str | None, origin: str | None, usage: Usage, missed: int
+    model: str | None,
+    origin: str | None,
+    usage: Usage,
+    missed: int,
+    own_rates: OwnRates | None = None,
 ) -> float | None:
     """Return how much less a call would have cost with `missed` more tokens read from the cache."""
     total = max(usage.context or usage.input or 0, missed)
     written = missed if usage.cache_written else 0
     long_writes = {LONG_CACHE_WRITES: _long_writes(usage)}
     as_paid = Usage(total, cache_written=written, details=long_writes, tier=usage.tier)
-    paid = price(model, origin, as_paid)
-    if_cached = price(model, origin, Usage(total, cached=missed, tier=usage.tier))
+    paid = price(model, origin, as_paid, own_rates)
+    if_cached = price(model, origin, Usage(total, cached=missed, tier=usage.tier), own_rates)
     if paid is None or if_cached is None:
         return None
     return paid - if_cached
+
+
+def _own_price(rates: OwnRates, usage: Usage) -> float:
+    """Return a call's price at the user's rates. A cache with no rate costs as plain input does."""
+    read = usage.cached or 0
+    written = usage.cache_written or 0
+    total = (_input_tokens(usage) - read - written) * rates["input"]
+    total += read * rates.get("cache_read", rates["input"])
+    total += written * rates.get("cache_write", rates["input"])
+    total += (usage.output or 0) * rates["output"]
+    return total / 1_000_000
 
 
 def _list_price(entry: Entry | None, usage: Usage) -> float | None:

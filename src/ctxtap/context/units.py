@@ -23,7 +23,11 @@ from ctxtap.context.model import Block, Context, Kind, Passage, Span
 from ctxtap.context.ownership import OwnedSpan
 from ctxtap.context.segments import Segment, Shape, segments
 
-type UnitPart = Literal["block", "instruction", "preamble", "format", "question", "structure"]
+type UnitPart = Literal[
+    "block", "instruction", "preamble", "format", "question", "structure", "sentence", "content"
+]
+"""Only a search makes the last two: a `sentence` of the question, and the `content` of a block
+without the rules or the client's notes that stand beside it."""
 
 _ROLE_OPENINGS = (
     r"You are(?! (?:not|to|never|only|allowed|required|forbidden)\b)",  # those begin a rule
@@ -127,6 +131,23 @@ def units_of(block: Block) -> list[Unit]:
 
 def all_units(context: Context) -> list[Unit]:
     return [unit for block in context.blocks for unit in units_of(block)]
+
+
+def sentences_of(question: Unit) -> list[Unit]:
+    """Return the sentences of a question, with ids such as "b1.1.2", or none if it is only one."""
+    starts = [question.start + segment.start for segment in segments(question.text)]
+    if len(starts) < 2:
+        return []
+    spans = pairwise([*starts, question.end])
+    return [
+        Unit(question.block, start, end, f"{question.id}.{number}", "sentence")
+        for number, (start, end) in enumerate(spans, start=1)
+    ]
+
+
+def asks(text: str) -> bool:
+    """Return whether a sentence is a question."""
+    return bool(_ASKS.search(text.strip()[:_QUESTION_REACH]))
 
 
 def _unit_openers(pieces: list[_UnitPiece]) -> list[_UnitPiece]:
@@ -285,4 +306,4 @@ def _typed_paragraphs(pieces: list[_UnitPiece]) -> list[list[_UnitPiece]]:
 
 
 def _asks(piece: _UnitPiece) -> bool:
-    return piece.shape != "code" and bool(_ASKS.search(piece.text.strip()[:_QUESTION_REACH]))
+    return piece.shape != "code" and asks(piece.text)

@@ -4,11 +4,11 @@ import re
 
 from ctxtap.analysis.presence.occurrences import occurrences
 from ctxtap.context.model import Context, Passage
-from ctxtap.context.units import Unit, block_unit, units_of
+from ctxtap.context.units import Unit, block_unit, sentences_of, units_of
 from ctxtap.errors import InputError
 from ctxtap.text import clip
 
-_ID = re.compile(r"b(?P<block>\d{1,9})(?:\.\d+)?")
+_ID = re.compile(r"b(?P<block>\d{1,9})(?:\.\d+){0,2}")
 
 
 def select(context: Context, selector: str) -> list[Passage]:
@@ -35,7 +35,10 @@ def named(context: Context, selector: str) -> list[Passage]:
     index = int(match["block"])
     if index < len(context.blocks):
         block = context.blocks[index]
-        for unit in (block_unit(block), *units_of(block)):
+        units = units_of(block)
+        questions = [unit for unit in units if unit.part == "question"]
+        sentences = [sentence for question in questions for sentence in sentences_of(question)]
+        for unit in (block_unit(block), *units, *sentences):
             if unit.id == selector:
                 return [unit]
     raise InputError(f"This request has no {selector}. `ctxtap show REF --units` lists the ids.")

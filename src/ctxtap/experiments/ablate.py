@@ -13,6 +13,7 @@ from ctxtap.experiments.core.search_space import (
     has_blocks_or_tools,
     joined,
     levels_of,
+    within_limit,
 )
 from ctxtap.experiments.core.subset_oracle import SubsetOracle
 from ctxtap.store.capture import Capture
@@ -72,12 +73,13 @@ def ablate(
             _cross_check(other_way, cross_checks, samples)
 
     effects = [arm.effect(baseline) for arm in arms]
-    singles = without_one.values()
+    helpful = [arm for arm in without_one.values() if test.helps(arm, baseline)]
+    harmful = [arm for arm in without_one.values() if test.helps(baseline, arm)]
     result = AblateResult(
         arms=[arm.result() for arm in (baseline, *arms, *cross_checks) if arm.samples],
         effects=[effect for effect in effects if effect],
-        helps=[UnitRef.of(arm.units[0]) for arm in singles if test.helps(arm, baseline)],
-        harms=[UnitRef.of(arm.units[0]) for arm in singles if test.helps(baseline, arm)],
+        helps=[UnitRef.of(unit) for arm in helpful for unit in arm.units],
+        harms=[UnitRef.of(unit) for arm in harmful for unit in arm.units],
     )
     return run.with_receipt(result)
 
@@ -87,7 +89,7 @@ def _space_to_ablate(run: Run, scope: Scope) -> SearchSpace:
     checks = run.options.checks
     if not scope.over and has_blocks_or_tools(run.request, checks):
         scope = replace(scope, over=("blocks", "tools"))
-    return joined(list(levels_of(run.request, scope, checks).values()))
+    return within_limit(joined(list(levels_of(run.request, scope, checks).values())))
 
 
 def _cross_check_arms(other_way: SubsetOracle, cures: list[int]) -> list[Arm]:

@@ -41,6 +41,8 @@ class ReplayResult(RunResult):
     effect: Effect | None
     comparison: Comparison | None
     arms: list[ArmResult]
+    undecided: int = 0
+    """Replies that are no evidence: cut off by the token limit, or repeating the filler."""
 
 
 def replay(
@@ -59,6 +61,7 @@ def replay(
         "replay",
         edits_context=user_edits.change_context,
         added_text="\n".join(new_texts),
+        keeps_captured_bytes=True,
     )
     tested: list[Arm] = []
     baselines: list[Arm] = []
@@ -101,6 +104,7 @@ def replay(
         effect=total.effect(baseline),
         comparison=_compare(tested, baselines, options.deterministic) if baselines else None,
         arms=[arm.result() for arm in all_arms],
+        undecided=counts.undecided,
     )
     return run.with_receipt(result)
 

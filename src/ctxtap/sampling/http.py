@@ -45,6 +45,8 @@ _RETRY_DELAY = re.compile(rb'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 _CONNECT_SECONDS = 10
 # Enough for a provider's error message, and not for a gateway's whole HTML page.
 _PROBLEM_LENGTH = 300
+# Gateways name their header in many ways, such as `cf-aig-cache-status` and `helicone-cache`.
+_CACHE_HEADER = re.compile(r"-cache(?:-status)?$")
 _JOB_STARTED = "that it has started a background job, whose result ctxtap does not fetch"
 
 
@@ -56,6 +58,8 @@ class Attempt:
     reply: Reply
     wait: float | None = None
     """The seconds that the server asked us to wait before the next try."""
+    is_cache_hit: bool = False
+    """Whether a gateway says that it answered from its cache of responses."""
 
     @property
     def problem(self) -> str:
@@ -131,7 +135,7 @@ class Transport:
             body = self._masker.response(decoded.data)
         reply = registry.read_reply(self._format, status, body, ended=error is None)
         if reply.state == "complete":
-            return Attempt("answered", reply)
+            return Attempt("answered", reply, is_cache_hit=_is_cache_hit(response))
         if reply.state == "pending":  # Each retry would pay for one more job that nobody reads.
             return Attempt("fatal", self._masker.reply(replace(reply, error=_JOB_STARTED)))
         reply = self._masker.reply(replace(reply, error=reply.error or error))
@@ -161,6 +165,13 @@ def _classify_failure(response: httpx.Response, body: bytes, reply: Reply) -> At
     if status in _BAD_BODY_STATUSES:
         return "refused"
     return "fatal"
+
+
+def _is_cache_hit(response: httpx.Response) -> bool:
+    return any(
+        _CACHE_HEADER.search(name) and "hit" in value.lower().split()
+        for name, value in response.headers.items()
+    )
 
 
 def _is_malformed_output(status: int, body: bytes, reply: Reply) -> bool:

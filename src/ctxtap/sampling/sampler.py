@@ -8,7 +8,8 @@ reply comes first. That is how a resumed run finds the replies that it has paid 
 import hashlib
 import threading
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -40,10 +41,19 @@ class PreparedRequest:
     body: bytes
     checks: Checks
     partial_credit: bool = False
+    marked_body: bytes | None = None
+    """The body with markers for the provider's prompt cache, which is sent in its place."""
+    may_reuse: bool = True
+    """Whether a reply that an earlier start of the run paid for will do."""
 
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(self.body).hexdigest()
+
+    @property
+    def scored_checks(self) -> list[Checks]:
+        """The sets of checks that each earn an equal share of the credit."""
+        return self.checks.each() if self.partial_credit else [self.checks]
 
 
 @dataclass(frozen=True)
@@ -61,6 +71,8 @@ class Sample:
     """Why it did not pass, as its check told."""
     is_malformed: bool = False
     """Whether it is an error only because of what the model wrote this time."""
+    is_cache_hit: bool = False
+    """Whether a gateway says that it answered from its cache of responses."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +98,11 @@ class Sampler:
         concurrency: int,
         varied_seed: VariedSeed | None,
         journal: Journal,
+        caches_prompts: bool,
     ) -> None:
+        self._caches_prompts = caches_prompts
+        self._first_answers: dict[str, threading.Event] = {}
+        """For each body's digest, an event that is set when its first call has ended."""
         self._journal = journal
         self._caller = caller
         self._gate = gate
@@ -124,7 +140,8 @@ class Sampler:
                         if not waiting:
                             return
                         index = waiting.popleft()
-                    sample = self._sample(requests[index], keys[index])
+                    with self._first_goes_alone(requests[index]):
+                        sample = self._sample(requests[index], keys[index])
                     with self._lock:
                         if self.abandoned:
                             return
@@ -171,6 +188,22 @@ class Sampler:
                     # In a script or a notebook, the threads would otherwise go on spending.
                     self.interrupt()
 
+    @contextmanager
+    def _first_goes_alone(self, request: PreparedRequest) -> Iterator[None]:
+        """Hold back a body's repeats until its first call has filled the provider's cache."""
+        if not self._caches_prompts:
+            yield
+            return
+        mine = threading.Event()
+        with self._lock:
+            first = self._first_answers.setdefault(request.digest, mine)
+        if first is not mine:
+            first.wait()
+        try:
+            yield
+        finally:
+            mine.set()
+
     def _next_key(self, request: PreparedRequest) -> str:
         returned = self._returned_keys.get(request.digest)
         if returned:
@@ -203,7 +236,9 @@ class Sampler:
         except BrokenCheckError as error:
             return Sample("error", masked, masker.text(str(error)))
         problem, reason = masker.value((sample.problem, sample.reason))
-        sample = replace(sample, reply=masked, problem=problem, reason=reason)
+        sample = replace(
+            sample, reply=masked, problem=problem, reason=reason, is_cache_hit=attempt.is_cache_hit
+        )
         if masked != attempt.reply and sample.outcome != "error":
             self._journal.add_verdict(key, sample.outcome, sample.credit, sample.reason)
         return sample
@@ -211,8 +246,7 @@ class Sampler:
     def _judged(self, request: PreparedRequest, key: str, reply: Reply) -> Sample:
         """Return the sample that the request's checks make of a reply."""
         judge = partial(self._judge.says_yes, key)
-        groups = request.checks.each() if request.partial_credit else [request.checks]
-        judgements = [checks.evaluate(reply, judge) for checks in groups]
+        judgements = [checks.evaluate(reply, judge) for checks in request.scored_checks]
         misses = [judgement for judgement in judgements if judgement.outcome != "pass"]
         credit = (len(judgements) - len(misses)) / len(judgements)
         if misses and misses[0].outcome == "error":  # a filter or a pause ended the reply
@@ -222,7 +256,9 @@ class Sampler:
         return Sample("pass", reply, credit=credit)
 
     def _call(self, request: PreparedRequest, key: str) -> Attempt:
-        body = request.body
+        if not request.may_reuse:
+            self._journal.discard(key)
+        body = request.marked_body or request.body
         if self._varied_seed:
             body = self._varied_seed.applied(body, key)
         outcome_of = partial(_quick_outcome, request.checks)
@@ -277,8 +313,9 @@ class Sampler:
             )
             self._gate.stop(Stopped("upstream", message))
         # A reply whose check broke comes back from the journal under the same key, and is no copy.
-        if sample.reply.id and sample.outcome not in ("invalid", "error"):
-            self.cache.add(sample.reply.id, request.digest)
+        if sample.outcome not in ("invalid", "error"):
+            reply = sample.reply
+            self.cache.add(reply.id, request.digest, reply.text, sample.is_cache_hit)
 
 
 def _quick_outcome(checks: Checks, reply: Reply) -> str | None:

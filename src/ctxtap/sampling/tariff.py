@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 
+from ctxtap.config import Config
 from ctxtap.context import model_table, prices
 from ctxtap.context.reply import LONG_CACHE_WRITES, Reply, Usage
 
 # OpenAI, and Anthropic for most models, cache no prompt of fewer tokens.
-_SHORTEST_CACHED_PROMPT = 1024
+SHORTEST_CACHED_PROMPT = 1024
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,20 @@ class Tariff:
     """As in `Usage`: the audio, the web searches and the like to expect."""
     answered_by: str | None = None
     """The model that a captured reply names, where `model` may be only a deployment."""
+    config: Config = field(default_factory=Config)
+    """The settings, which may have the user's own prices."""
 
     def for_judge(self, model: str) -> "Tariff":
         """Return the tariff of calls to another model, without the request's settings."""
-        return Tariff(model, self.origin, self.input, self.output, self.most_output, self.caches)
+        return Tariff(
+            model,
+            self.origin,
+            self.input,
+            self.output,
+            self.most_output,
+            self.caches,
+            config=self.config,
+        )
 
     def price(self, usage: Usage) -> float | None:
         """Return the price of a call. What the server did not report is taken from the request."""
@@ -50,10 +61,13 @@ class Tariff:
             details=details,
             tier=self.tier | usage.tier,
         )
-        return prices.price(self._served_model(), self.origin, counted)
+        own_rates = self.config.rates(self.model, self.answered_by)
+        return prices.price(self._served_model(), self.origin, counted, own_rates)
 
     def price_of(self, reply: Reply) -> float | None:
         """Return the price of the call that gave a reply, by the model that it names."""
+        if self.config.rates(self.model, self.answered_by):
+            return self.price(reply.usage)
         return replace(self, model=self._served_model(), answered_by=reply.model).price(reply.usage)
 
     def usual(self) -> float | None:
@@ -62,11 +76,11 @@ class Tariff:
 
     def first(self) -> float | None:
         """Return the price of a call that writes its prompt to the provider's cache, if it can."""
-        return self.price(Usage(cache_written=self._cacheable(), details=self.details))
+        return self.price(Usage(cache_written=self.cacheable(), details=self.details))
 
     def cached(self) -> float | None:
         """Return the price of a call that reads its prompt from the provider's cache, if it can."""
-        return self.price(Usage(cached=self._cacheable(), details=self.details))
+        return self.price(Usage(cached=self.cacheable(), details=self.details))
 
     def most(self) -> float | None:
         """Return the price of a call with the longest reply, which also writes to the cache."""
@@ -86,5 +100,6 @@ class Tariff:
     def _served_model(self) -> str | None:
         return model_table.served_model(self.model, self.answered_by)
 
-    def _cacheable(self) -> int:
-        return self.input if self.caches and self.input >= _SHORTEST_CACHED_PROMPT else 0
+    def cacheable(self) -> int:
+        """Return how many tokens of the prompt the provider would cache."""
+        return self.input if self.caches and self.input >= SHORTEST_CACHED_PROMPT else 0

@@ -15,7 +15,7 @@ each batch, from what came before it, so choosing them well costs no validity.
 
 import math
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from itertools import batched, combinations, cycle, islice
 from typing import Literal
@@ -28,8 +28,10 @@ from ctxtap.stats.revert_evidence import SCORE_BETS, RevertEvidence
 
 type Variant = frozenset[int]
 """A prompt to score: `BASELINE`, or the candidate with these blocks put back as they were."""
-type ScoreOracle = Callable[[Sequence[tuple[Variant, int]], str], list[float | None]]
-"""Returns a fresh score from 0 to 1 for each variant and case, or None for one that has no score.
+type Score = float | Literal["undecided"]
+"""From 0 to 1. An undecided score counts against whichever claim it is a sample for."""
+type ScoreOracle = Callable[[Sequence[tuple[Variant, int]], str], list[Score | None]]
+"""Returns a fresh score for each variant and case, or None for one that has no score.
 
 Its second argument names the step, for the progress line.
 """
@@ -69,6 +71,8 @@ _REPEATS_PER_ERROR = 5
 _ENOUGH_RECOVERY = 0.6
 # All the pairs of ten blocks. Pairs grow with the square of the blocks, so they need a cap.
 _MOST_PAIRS = 45
+# With a larger share of undecided scores, a loss or a recovery could hide among them.
+_NEGLIGIBLE_SHARE = 0.05
 
 
 class RegressionSearch:
@@ -83,6 +87,7 @@ class RegressionSearch:
         self.outcome: RegressOutcome = "inconclusive"
         self.scores: dict[tuple[Variant, int], list[float]] = defaultdict(list)
         """Every score so far, by variant and case."""
+        self._undecided: Counter[Variant] = Counter()
         self.screened_cases = 0
         """How many cases both versions got a score on in the screen."""
         self.screen_scores: dict[Variant, float] = {}
@@ -114,6 +119,9 @@ class RegressionSearch:
             outcome = self._confirm_spread_loss(paired_cases, otherwise=outcome)
         if outcome == "no-regression" and self.one_sided:
             outcome = "inconclusive"  # The loss could be in the cases that were not compared.
+        is_in_doubt = self.is_often_undecided(BASELINE) or self.is_often_undecided(CANDIDATE)
+        if outcome == "no-regression" and is_in_doubt:
+            outcome = "inconclusive"
         self.outcome = outcome
         if outcome == "regressed":
             self._revert_blocks()
@@ -123,6 +131,12 @@ class RegressionSearch:
         """Return a variant's mean score in a case, or None if it has no score there."""
         scores = self.scores.get((variant, case))
         return sum(scores) / len(scores) if scores else None
+
+    def is_often_undecided(self, variant: Variant) -> bool:
+        """Return whether too many of a variant's scores are undecided to clear it of anything."""
+        decided = sum(len(self.scores.get((variant, case), ())) for case in self._cases)
+        undecided = self._undecided[variant]
+        return undecided > _NEGLIGIBLE_SHARE * (decided + undecided)
 
     def worsened_cases(self) -> list[int]:
         """Return the cases that more likely than not got worse."""
@@ -189,7 +203,7 @@ class RegressionSearch:
             rows = self._sample_cases(batch, [BASELINE, CANDIDATE], "confirming the loss")
             for case, (baseline, candidate) in zip(batch, rows, strict=True):
                 if baseline is not None and candidate is not None:
-                    wager.play(baseline, candidate, scale=bets[case])
+                    wager.play(_at_least(baseline), _at_most(candidate), scale=bets[case])
             rounds_tried += len(batch)
         return "regressed"
 
@@ -205,8 +219,8 @@ class RegressionSearch:
             rows = self._sample_cases(batch, [BASELINE, CANDIDATE], "repeating the suite")
             for baseline, candidate in rows:
                 if baseline is not None and candidate is not None:
-                    losses.append(baseline - candidate)
-                    wager.play(baseline, candidate)
+                    losses.append(_at_least(baseline) - _at_most(candidate))
+                    wager.play(_at_least(baseline), _at_most(candidate))
             if wager.won:
                 self.loss_is_spread = True
                 return "regressed"
@@ -252,7 +266,9 @@ class RegressionSearch:
             for baseline, candidate, *of_reverts in rows:
                 for variant, score in zip(unsettled, of_reverts, strict=True):
                     if baseline is not None and candidate is not None and score is not None:
-                        self.reverts[variant].play(baseline, candidate, score)
+                        self.reverts[variant].play(
+                            _at_most(baseline), _at_most(candidate), _at_least(score)
+                        )
 
     def _cases_for_reverts(self) -> list[int]:
         """Return a batch that stands for all the cases that carry the loss.
@@ -269,17 +285,19 @@ class RegressionSearch:
 
     def _sample_cases(
         self, cases: Sequence[int], variants: Sequence[Variant], doing: str
-    ) -> list[tuple[float | None, ...]]:
+    ) -> list[tuple[Score | None, ...]]:
         """Return a row of fresh scores for each case, with one score for each variant."""
         wanted = [(variant, case) for case in cases for variant in variants]
         return list(batched(self._sample(wanted, doing), len(variants)))
 
-    def _sample(self, wanted: list[tuple[Variant, int]], doing: str) -> list[float | None]:
+    def _sample(self, wanted: list[tuple[Variant, int]], doing: str) -> list[Score | None]:
         """Return a fresh score for each variant and case, and keep them in `scores`."""
         scores = self._oracle(wanted, doing)
-        for variant_and_case, score in zip(wanted, scores, strict=True):
-            if score is not None:
-                self.scores[variant_and_case].append(score)
+        for (variant, case), score in zip(wanted, scores, strict=True):
+            if score == "undecided":
+                self._undecided[variant] += 1
+            elif score is not None:
+                self.scores[variant, case].append(score)
         return scores
 
     def _posterior(self) -> CasePosterior:
@@ -287,6 +305,16 @@ class RegressionSearch:
         baseline = [self.scores.get((BASELINE, case), []) for case in self._cases]
         candidate = [self.scores.get((CANDIDATE, case), []) for case in self._cases]
         return CasePosterior(baseline, candidate)
+
+
+def _at_least(score: Score) -> float:
+    """Return a score, or the lowest that an undecided one could be."""
+    return 0.0 if score == "undecided" else score
+
+
+def _at_most(score: Score) -> float:
+    """Return a score, or the highest that an undecided one could be."""
+    return 1.0 if score == "undecided" else score
 
 
 def _cases_worth_a_look(chance_worse: np.ndarray) -> list[int]:

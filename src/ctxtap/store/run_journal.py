@@ -30,6 +30,8 @@ from ctxtap.store.runs import LAST_RUN, find_run, read_run
 from ctxtap.wire.json_values import Json, as_object, loads
 
 _VERDICTS = "verdicts.jsonl"
+# Goes up whenever an experiment would ask for other samples, given the same replies.
+_METHOD = 2
 
 
 class Journal:
@@ -62,6 +64,7 @@ class Journal:
                 "format_version": FORMAT_VERSION,
                 "time": now.isoformat(),
                 "reading": READING,
+                "method": _METHOD,
                 "seed": seed,
                 **identity,
             }
@@ -110,16 +113,20 @@ class Journal:
         A run stops in its last batch of samples. So on the same path, a batch has a body that was
         never sent only when no reply is left that belongs to another batch.
         """
-        if self._header.get("reading") == READING or digests <= self._sent_digests:
+        is_of_this_release = (self._header.get("reading"), self._header.get("method")) == (
+            READING,
+            _METHOD,
+        )
+        if is_of_this_release or digests <= self._sent_digests:
             return False
         # A judge's votes and a probe have their sample's key with more after it, and do not count.
         unused = {_digest_in(key) for key in self._paid if key.count(":") == 1}
         return not unused <= digests
 
-    def forget_unused(self) -> None:
-        """Give out no more of the replies that an earlier start paid for."""
-        self._paid.clear()
-        self._verdicts.clear()
+    def discard(self, key: str) -> None:
+        """Forget a reply that an earlier start paid for, so that a fresh one is asked for."""
+        self._paid.pop(key, None)
+        self._verdicts.pop(key, None)
 
     def take_verdict(self, key: str) -> Json | None:
         """Return what the checks said of a reply that `take` gave, if it is stored masked."""

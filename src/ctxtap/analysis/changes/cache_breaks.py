@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from ctxtap import config
 from ctxtap.analysis.changes.alignment import align
 from ctxtap.analysis.changes.cache_misses import TURNS_CACHE_OFF, find_miss, stored_tokens
 from ctxtap.analysis.changes.cache_reasons import BreakReason, CacheCause, why_prefix_broke
@@ -243,5 +244,6 @@ def _agreement(loss: _Loss, cached: int | None) -> _Agreement:
 def _extra_cost(meta: Meta, lost: int) -> float | None:
     """Return how much more the lost tokens cost than cached ones, if the price is known."""
     model = served_model(meta.model, meta.reply.model if meta.reply else None)
-    extra = cache_miss_price(model, urls.origin(meta.url or ""), usage_of(meta), lost)
+    own_rates = config.load().rates(meta.model, model)
+    extra = cache_miss_price(model, urls.origin(meta.url or ""), usage_of(meta), lost, own_rates)
     return None if extra is None else round(extra, 6)

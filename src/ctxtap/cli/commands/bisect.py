@@ -43,11 +43,12 @@ def bisect(
 ) -> None:
     """Find the smallest cause of a failure.
 
-    It searches the documents, tool results and old turns, then the instructions, and confirms what
-    it finds on fresh replays of the full request.
+    It searches your own instructions, then the documents, tool results and old turns, then the
+    client's text and the user's message. It confirms what it finds on fresh replays of the full
+    request.
 
     \b
-      ctxtap bisect last --expect-tool escalate
+      ctxtap bisect last --material "Always use pnpm" --expect "pnpm test"
       ctxtap bisect last --good last~5 --expect-tool escalate --deterministic
     """
     from ctxtap.api.bisect import run_bisect

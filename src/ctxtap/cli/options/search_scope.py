@@ -14,8 +14,8 @@ scope_options = options(
     click.option(
         "--over",
         multiple=True,
-        type=click.Choice(["blocks", "instructions", "tools"]),
-        help="Only these.",
+        type=click.Choice(["mine", "blocks", "instructions", "tools"]),
+        help="Only these. `mine` is your own instructions, without the client's.",
     ),
     click.option(
         "--keep",
@@ -30,7 +30,9 @@ scope_options = options(
         help="Also try this part of the preamble, format or question.",
     ),
     click.option(
-        "--filler", is_flag=True, help="Replace instructions with filler instead of deleting them."
+        "--filler",
+        is_flag=True,
+        help="Fill instructions and old exchanges instead of deleting them.",
     ),
     click.option("--delete", is_flag=True, help="Delete blocks instead of filling them."),
 )

@@ -1,56 +1,46 @@
 """`ctxtap bisect`: find the smallest cause of a failure.
 
-This file decides what is searched, and in which order. How one space is searched is up to the
-strategy (strategies.py), and the searches themselves are in stats/cause_search.
-
 1. Reproduce the failure on the unedited request.
-2. Choose an order. Blocks go first if removing them all cures the failure. Otherwise the
-   instructions of a long request are searched on a shortened copy, if that still fails.
-3. Search one space after another, until one gives an answer.
-4. Follow a confirmed answer up: remove its blocks the other way (deleting instead of filling),
-   and search inside those that are large.
+2. Go through the stages (stages.py) until one gives an answer. Each is searched on a shortened
+   request, if that behaves as the whole one does (shortening.py).
+3. Follow a confirmed answer up (follow_ups.py).
+4. If the answer is only that some tool results are needed, keep it and go on to the instructions.
+   What an agent has just read is usually the occasion of its mistake, and not the cause.
+
+How one space is searched is up to the strategy (strategies.py), and the searches themselves are in
+stats/cause_search.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property, partial
 
-from ctxtap.context.units import Unit
-from ctxtap.editing.dangling_references import dangling
-from ctxtap.experiments.bisect.controls import Control, measure_controls, samples_for_controls
-from ctxtap.experiments.bisect.result import (
-    CACHED,
-    BisectResult,
-    Conclusion,
-    conclusion_of,
-    nothing_found,
-    why_not_searched,
-)
-from ctxtap.experiments.bisect.strategies import (
-    CauseSearch,
-    strategy_for,
-)
-from ctxtap.experiments.core.arms import Arm, Removable, UnitRef
+from ctxtap.context.model import Block
+from ctxtap.context.units import block_unit
+from ctxtap.experiments.bisect import follow_ups, shortening
+from ctxtap.experiments.bisect.controls import measure_controls, samples_for_controls
+from ctxtap.experiments.bisect.findings import Finding
+from ctxtap.experiments.bisect.hints import hints_for
+from ctxtap.experiments.bisect.result import BisectResult, why_not_searched
+from ctxtap.experiments.bisect.result_builder import Progress, build_result
+from ctxtap.experiments.bisect.stage_costs import planned
+from ctxtap.experiments.bisect.stages import Stage, plan_stages
+from ctxtap.experiments.bisect.strategies import strategy_for
+from ctxtap.experiments.core.arms import Arm
 from ctxtap.experiments.core.options import Operator, RunOptions
+from ctxtap.experiments.core.quote import PlannedStage
 from ctxtap.experiments.core.run import Run
 from ctxtap.experiments.core.search_space import (
     Levels,
     Scope,
     SearchSpace,
-    inside,
+    kept_passages,
     levels_between,
     levels_of,
-    shortened,
-    untouched,
+    passages_of,
 )
 from ctxtap.experiments.core.subset_oracle import SubsetOracle
-from ctxtap.stats.cause_search.subsets import SearchResult, Subset
 from ctxtap.store.capture import Capture
-from ctxtap.wire.repairs.tools import pinned_tools
-
-# Each cross-check costs samples, and a user acts on one of the first fixes.
-_MOST_CROSS_CHECKS = 3
-# A stopped search that has overrun its usual cost is guessed to need this share of it still.
-_LEAST_SHARE_LEFT = 1 / 3
+from ctxtap.wire.edits import Drop
 
 
 def bisect(
@@ -66,7 +56,7 @@ def bisect(
     if good:
         levels = levels_between(run.request, good.request, scope)
     else:
-        levels = levels_of(run.request, scope, options.checks)
+        levels = levels_of(run.request, scope, options.checks, in_depth=True)
     if good and controls:
         controls = False
         run.warn(
@@ -79,234 +69,148 @@ def bisect(
             "This request has temperature 0. If it always fails, --deterministic is far cheaper.",
         )
 
-    bisection = _Bisection(run, levels)
-    expected_samples = bisection.usual_samples()
-    if controls:
-        expected_samples += samples_for_controls(options.deterministic)
-    with run.running(operator, expected_samples):
+    bisection = _Bisection(run, levels, scope, controls)
+    with run.running_in_stages(operator, list(bisection.plan.values())):
         bisection.search()
-        if controls:
-            bisection.measure_controls()
-    return run.with_receipt(bisection.bisect_result())
-
-
-@dataclass(frozen=True)
-class _Stage:
-    """The search of one space."""
-
-    oracle: SubsetOracle
-    search: CauseSearch
-
-    @property
-    def result(self) -> SearchResult:
-        """The search's best answer so far."""
-        return self.search.result
-
-    def refs(self, subset: Subset) -> list[UnitRef]:
-        """Return the units that the search knows by these numbers."""
-        return [UnitRef.of(unit) for unit in self.oracle.units(subset)]
+    return run.with_receipt(build_result(run, bisection.progress))
 
 
 class _Bisection:
-    """One bisection in progress. It can give a result at whatever point the run is stopped."""
+    """One bisection. Its `progress` gives a result at whatever point the run is stopped."""
 
-    def __init__(self, run: Run, levels: Levels) -> None:
+    def __init__(self, run: Run, levels: Levels, scope: Scope, controls: bool) -> None:
         self._run = run
-        self._levels = levels
-        self._strategy = strategy_for(run)
+        self._context = run.request.context
+        self._with_controls = controls
+        self._material = scope.material.text if scope.material else None
+        hints = partial(hints_for, checks=run.options.checks, material=self._material)
+        self._strategy = strategy_for(run, hints)
         self._oracles: dict[SearchSpace, SubsetOracle] = {}
-        self._reproduction = Arm("reproduction")
-        self._cross_checks: list[Arm] = []
-        self._controls: list[Control] = []
-        # The stage whose answer will be reported.
-        self._stage: _Stage | None = None
-        # Set when the ending is not that of any one stage.
-        self._conclusion: Conclusion | None = None
-        # What a search of blocks found to be required, before the search went inside one.
-        self._required_blocks: list[UnitRef] = []
+        self._searched: set[SearchSpace] = set()
 
-    def usual_samples(self) -> int:
-        """Return about how many samples a search over so many units takes."""
-        units = sum(len(space.units) for space in self._levels.values())
-        return self._strategy.expected_samples(units)
+        stages = plan_stages(self._context, levels, run.options.deterministic)
+        self._spare_portions = []
+        if "differences" not in levels:
+            own = [unit for s in stages if s.subject == "own" for unit in s.space.units]
+            kept = [*kept_passages(self._context, scope), *passages_of(own)]
+            self._spare_portions = shortening.spare_portions(
+                self._context, kept, run.options.checks
+            )
+        self.plan = {stage: self._planned(stage) for stage in stages}
+        self.progress = Progress(levels, self._strategy, self.plan[stages[0]])
 
     def search(self) -> None:
-        """Reproduce the failure, and search each space until one gives an answer."""
-        reproduction = self._strategy.reproduce(self._reproduction)
+        """Reproduce the failure, and go through the stages that are worth their cost."""
+        progress = self.progress
+        reproduction = self._strategy.reproduce(progress.reproduction)
         if reproduction != "fails":
-            self._conclusion = why_not_searched(reproduction, self._reproduction.count)
+            progress.conclusion = why_not_searched(reproduction, progress.reproduction)
             return
-        for stage in self._stages(self._choose_order()):
-            self._stage = stage
-            result = stage.search.run()
-            if result.status == "confirmed":
-                self._cross_check(stage)
-                self._search_inside(stage)
+        for stage in self.plan:
+            if self._is_worth_searching(stage):
+                self._search_stage(stage)
+            if self._is_over():
+                break
+        progress.is_finished = True
+        answer = progress.answer
+        if self._with_controls and answer and answer.is_confirmed:
+            progress.controls = measure_controls(answer.oracle, answer.result)
+
+    def _planned(self, stage: Stage) -> PlannedStage:
+        deterministic = self._run.options.deterministic
+        spare = shortening.blocks_in(self._spare_portions) if self._may_shorten(stage) else []
+        extra_samples = samples_for_controls(deterministic) if self._with_controls else 0
+        return planned(stage, self._context, deterministic, spare, extra_samples)
+
+    def _is_worth_searching(self, stage: Stage) -> bool:
+        """Return whether a stage may add to what is known. Finding out may cost a few calls."""
+        progress = self.progress
+        if stage.space in self._searched and stage.depth != "by-pairs":
+            return False
+        if progress.occasion and stage.subject not in ("own", "client", "message"):
+            return False
+        if stage.depth == "if-promising":
+            is_likely = stage.subject == "own"
+            return self._strategy.removing_all_cures(self._oracle(stage.space), is_likely)
+        if progress.occasion:
+            # The material is the rule that a good reply needs. With that kept, the quick look at
+            # the user's other rules was enough.
+            return stage.subject == "own" and stage.depth == "in-full" and not self._material
+        return progress.answer is None
+
+    def _search_stage(self, stage: Stage) -> None:
+        """Search a stage on a shortened request if there is one, and else on the whole."""
+        self._run.enter_stage(self.plan[stage])
+        self.progress.stage = self.plan[stage]
+        short = self._short_space(stage)
+        if short:
+            finding = self._search_space(short, by_pairs=False)
+            if finding.is_confirmed:
+                self._run.warn(
+                    "shortened",
+                    "The search ran on a shortened request that still fails; the confirmation is "
+                    "on the full one.",
+                )
                 return
-            # A shortened request may misbehave for a reason of its own, so the search goes on.
-            if result.status != "nothing" and not stage.oracle.space.shortcut:
-                return
-        self._conclusion = nothing_found(self._levels)
-        pinned = pinned_tools(self._run.request)
-        if pinned and "differences" not in self._levels:
-            self._run.warn(
-                "tool-kept",
-                f"No arm removed {', '.join(sorted(pinned))}, which the request needs to be valid.",
-            )
+            # A shortened request may misbehave for a reason of its own.
+            self.progress.findings.remove(finding)
+        self._search_space(stage.space, by_pairs=stage.depth == "by-pairs")
+        self._searched.add(stage.space)
 
-    def measure_controls(self) -> None:
-        """Measure what --controls asks for, if a cause was confirmed."""
-        stage = self._stage
-        if stage and stage.result.status == "confirmed":
-            self._controls = measure_controls(stage.oracle, stage.result)
+    def _search_space(self, space: SearchSpace, by_pairs: bool) -> Finding:
+        """Search one space and follow its answer up, keeping `progress` up to date."""
+        findings = self.progress.findings
+        oracle = self._oracle(space)
+        findings.append(Finding(oracle, self._strategy.search(oracle, by_pairs)))
+        if findings[-1].search.run().status == "confirmed":
+            findings[-1] = follow_ups.checked_the_other_way(findings[-1], self._strategy)
+            findings[-1] = follow_ups.searched_inside(findings[-1], self._strategy)
+        return findings[-1]
 
-    def bisect_result(self) -> BisectResult:
-        """Return what is known. A confirmed result also saves the smallest failing request."""
-        stage = self._stage
-        result = stage.result if stage else SearchResult()
-        outcome, summary = self._conclusion or conclusion_of(result)
-        if self._run.repeats_are_copies:
-            outcome, summary = CACHED
-        bisect_result = BisectResult(
-            outcome=outcome,
-            summary=summary,
-            causes=[],
-            fixes=[],
-            required=self._required_blocks,
-            suppressors=[],
-            kept=[UnitRef.of(unit) for unit in untouched(self._run.request, self._levels)],
-            length_effect=result.status == "length",
-            suspects=[],
-            calls_needed=self._calls_needed(result) if outcome == "inconclusive" else None,
-            level=stage.oracle.space.level if stage else None,
-            arms=[arm.result() for arm in self._deciding_arms() if arm.samples],
-            controls=self._controls,
-            minimal_request=None,
-        )
-        if stage is None:
-            return bisect_result
-        if outcome == "confirmed":
-            self._warn_about_fixes(stage)
-            return replace(
-                bisect_result,
-                causes=[stage.refs(cause) for cause in result.causes],
-                fixes=[stage.refs(fix) for fix in result.fixes],
-                required=self._required_blocks + stage.refs(result.required),
-                suppressors=stage.refs(result.suppressors),
-                minimal_request=self._save_minimal_request(stage),
-            )
-        # When any edit tips the reply, the units that happened to be tried are not suspects.
-        if outcome in ("inconclusive", "drifted") and result.status != "any-edit-cures":
-            return replace(bisect_result, suspects=stage.refs(result.suspects))
-        return bisect_result
+    def _is_over(self) -> bool:
+        """Return whether the latest search gave an answer that no later stage could better."""
+        if not self.progress.findings:
+            return False
+        latest = self.progress.findings[-1]
+        if latest.is_confirmed:
+            return not latest.is_near_tie and not latest.is_in_tool_results
+        return latest.result.status in ("drifted", "nondeterministic")
 
-    def _choose_order(self) -> list[SearchSpace]:
-        """Return the spaces in the order in which to search them. This costs a few calls."""
-        levels = self._levels
-        blocks = levels.get("blocks")
-        short = shortened(self._run.request, levels)
-        order = self._strategy.order_if_blocks_do_not_cure(levels)
-        if blocks and len(levels) > 1 and self._strategy.removing_all_cures(self._oracle(blocks)):
-            order = [blocks, *(space for space in order if space is not blocks)]
-        elif short and self._strategy.removing_all_cures(self._oracle(short)):
-            self._run.warn(
-                "shortened",
-                "The search ran on a shortened request that still fails; the confirmation is on "
-                "the full one.",
-            )
-            order = [short, *order]
-        if blocks:
-            order.append(blocks.other_way())
-        if "tools" in levels:
-            order.append(levels["tools"])
-        if "differences" in levels:
-            order.append(levels["differences"])
-        return order
+    def _may_shorten(self, stage: Stage) -> bool:
+        return bool(self._spare_portions) and stage.depth != "by-pairs"
 
-    def _stages(self, spaces: list[SearchSpace]) -> Iterable[_Stage]:
-        """Yield a search for each space. A strategy may add a second, costlier one."""
-        oracles = [self._oracle(space) for space in spaces]
-        for oracle, search in self._strategy.searches(oracles):
-            yield _Stage(oracle, search)
+    def _short_space(self, stage: Stage) -> SearchSpace | None:
+        """Return a stage's space in a short request, if that seems to fail for the same reason."""
+        if not self._may_shorten(stage) or not self._blocks_to_delete:
+            return None
+        short = shortening.shortened(stage.space, self._blocks_to_delete)
+        if not short.units:
+            return None
+        if stage.depth != "if-promising" and self.progress.occasion:
+            return short  # It holds all the data that was found to be needed.
+        if not self._strategy.removing_all_cures(self._oracle(short), is_likely=True):
+            return None
+        # The deleted blocks may hold another cause, which would undo every fix that is found.
+        if len(short.units) < len(stage.space.units):
+            on_the_whole = self._oracle(replace(short, shortcut=()))
+            if not self._strategy.removing_all_cures(on_the_whole):
+                return None
+        return short
+
+    @cached_property
+    def _blocks_to_delete(self) -> list[Block]:
+        """The blocks that the request fails without. Finding them costs a few calls, once."""
+
+        def still_fails(blocks: list[Block]) -> bool:
+            arm = Arm("shortened", [Drop(block) for block in blocks], list(map(block_unit, blocks)))
+            return self._run.can_send(arm.edits) and self._strategy.still_fails(arm)
+
+        blocks = shortening.blocks_to_delete(self._spare_portions, still_fails)
+        return blocks if shortening.saves_enough(self._context, blocks) else []
 
     def _oracle(self, space: SearchSpace) -> SubsetOracle:
         """Return the one oracle of a space, which holds the samples taken in it."""
         if space not in self._oracles:
             self._oracles[space] = SubsetOracle(self._run, space)
+            self.progress.oracles.append(self._oracles[space])
         return self._oracles[space]
-
-    def _cross_check(self, stage: _Stage) -> None:
-        """Remove the blocks of the first fixes the other way, and warn if that does not cure."""
-        other_way = SubsetOracle(self._run, stage.oracle.space.other_way())
-        for fix in stage.result.fixes[:_MOST_CROSS_CHECKS]:
-            if not all(_is_data_block(unit) for unit in stage.oracle.units(fix)):
-                continue
-            cures, arms = self._strategy.cures(other_way, fix)
-            self._cross_checks += arms
-            if not cures and arms[0].samples:
-                other_way.warn_of_disagreement(arms[0])
-
-    def _search_inside(self, stage: _Stage) -> None:
-        """Search the sentences of the large blocks at fault, and take a sharper answer if any."""
-        finer_space = inside(stage.oracle.space, stage.oracle.units(stage.result.suspects))
-        if finer_space is None:
-            return
-        finer = next(iter(self._stages([finer_space])))
-        result = finer.search.run()
-        if result.status != "confirmed":
-            return
-        if stage.result.causes and not result.causes:
-            return  # A fix alone says less than the cause that we already have.
-        self._stage = finer
-        self._required_blocks = stage.refs(stage.result.required)
-
-    def _save_minimal_request(self, stage: _Stage) -> str | None:
-        """Save the request with only the first cause and what is required, and return its path."""
-        result = stage.result
-        if not result.fixes:
-            return None
-        kept = stage.oracle.everything
-        if result.causes:
-            kept = result.causes[0] | result.required
-        body = self._run.body(stage.oracle.arm(kept, "confirm").edits)
-        return str(self._run.save("minimal.json", body))
-
-    def _warn_about_fixes(self, stage: _Stage) -> None:
-        """Warn where a fix needs a repair to be valid, or removes what other text refers to."""
-        for fix in stage.result.fixes:
-            arm = stage.oracle.arm(stage.oracle.everything - fix, "confirm")
-            self._run.warn_of_repairs(arm.edits)
-            removed = [unit for unit in stage.oracle.units(fix) if isinstance(unit, Unit)]
-            for notice in dangling(self._run.request.context, removed):
-                self._run.warn(notice.code, notice.message)
-
-    def _calls_needed(self, result: SearchResult) -> int | None:
-        """Return roughly how many more calls would finish the search, if it can be resumed."""
-        if not self._run.stopped or self._run.repeats_are_copies:
-            return None
-        calls_per_sample = self._run.options.calls_per_sample
-        if result.samples_needed:
-            return result.samples_needed * calls_per_sample
-        usual = self.usual_samples() * calls_per_sample
-        return max(usual - self._run.calls_made, int(usual * _LEAST_SHARE_LEFT))
-
-    def _deciding_arms(self) -> list[Arm]:
-        """Return the arms to show: those of the confirmation, if the search got that far.
-
-        Otherwise they are the unedited request, and each space with all of its units removed.
-        """
-        stage = self._stage
-        if stage and stage.result.status != "drifted" and not self._run.repeats_are_copies:
-            confirmation = self._strategy.evidence(stage.oracle, stage.result)
-            if confirmation:
-                return [*confirmation, *self._cross_checks]
-        arms = [self._reproduction]
-        if stage:
-            arms.append(stage.oracle.arm(stage.oracle.everything, "confirm"))
-        arms += [oracle.arm(frozenset(), "search") for oracle in self._oracles.values()]
-        return arms
-
-
-def _is_data_block(unit: Removable) -> bool:
-    """Return whether a unit is a whole block that can be either filled or deleted."""
-    return isinstance(unit, Unit) and unit.part == "block" and unit.kind != "tools"

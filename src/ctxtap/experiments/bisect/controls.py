@@ -13,6 +13,7 @@ from ctxtap.context.model import Passage
 from ctxtap.context.units import Unit
 from ctxtap.editing import operations
 from ctxtap.experiments.core.arms import Arm, ArmResult, Effect, pooled
+from ctxtap.experiments.core.search_space import passages_of
 from ctxtap.experiments.core.subset_oracle import SubsetOracle
 from ctxtap.stats.cause_search.subsets import SearchResult, as_much
 from ctxtap.wire.edits import Edit, Rewrite
@@ -73,7 +74,7 @@ def _families(
 ) -> dict[str, Family]:
     """Return the variants of each control, by its name."""
     blamed = result.suspects.union(*result.causes)
-    blamed_ids = {unit.id for unit in oracle.units(blamed)}
+    blamed_ids = {unit.id for unit in passages_of(oracle.units(blamed))}
     movable = [u for u in oracle.space.units if isinstance(u, Unit) and u.kind != "tools"]
 
     shuffles = []
@@ -87,7 +88,7 @@ def _families(
     cuts = []
     for _ in range(samples):
         half = oracle.units(as_much(every_second, rest, oracle.sizes, rng))
-        cuts.append(operations.deleted(unit for unit in half if isinstance(unit, Unit)))
+        cuts.append(operations.deleted(passages_of(half)))
 
     return {
         "order: shuffled": shuffles,

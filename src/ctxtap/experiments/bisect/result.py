@@ -1,17 +1,28 @@
 """The result of `bisect`, and how each way of ending is named and told."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ctxtap.experiments.bisect.controls import Control
 from ctxtap.experiments.bisect.strategies import Reproduction
-from ctxtap.experiments.core.arms import ArmResult, UnitRef
-from ctxtap.experiments.core.results import RunResult
+from ctxtap.experiments.core.arms import Arm, ArmResult, UnitRef
+from ctxtap.experiments.core.results import RunResult, StageQuote
 from ctxtap.experiments.core.search_space import Level, Levels
 from ctxtap.stats.cause_search.subsets import SearchResult, SearchStatus
-from ctxtap.stats.rates import Count, interval
+from ctxtap.stats.rates import interval
+from ctxtap.text import plural
 
 type BisectOutcome = Literal["confirmed", "not-reproduced", "no-cause", "inconclusive", "drifted"]
+
+
+@dataclass(frozen=True)
+class EstimatedEffect:
+    """How much one unit seems to add to a failure that is spread over several. It is not tested."""
+
+    units: list[UnitRef]
+    """The unit, or the blocks that it is made of."""
+    drop: float
+    """The estimated fall of the failure rate if it alone were removed."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +34,7 @@ class BisectResult(RunResult):
     causes: list[list[UnitRef]]
     """Each is a smallest set of units that makes the request fail."""
     fixes: list[list[UnitRef]]
-    """Each is a smallest set of units whose removal cures the full request."""
+    """Each is a smallest set of units whose removal cures the full request, easiest first."""
     required: list[UnitRef]
     """Units without which the wanted behaviour is lost."""
     suppressors: list[UnitRef]
@@ -41,6 +52,14 @@ class BisectResult(RunResult):
     controls: list[Control]
     minimal_request: str | None
     """The path of the smallest failing request, in the run's folder."""
+    not_searched: list[UnitRef] = field(default_factory=list)
+    """Whatever no arm removed. A cause may still lie there."""
+    occasion: list[UnitRef] = field(default_factory=list)
+    """Tool results that the failure was shown to need, besides its cause."""
+    estimated_effects: list[EstimatedEffect] = field(default_factory=list)
+    """When several units each add a little, what each seems to add, the largest first."""
+    stages: list[StageQuote] = field(default_factory=list)
+    """The quote of each stage that ran."""
 
 
 class Conclusion(NamedTuple):
@@ -82,8 +101,13 @@ _UNCONFIRMED: dict[SearchStatus, Conclusion] = {
 }
 
 
-def why_not_searched(reproduction: Reproduction, count: Count) -> Conclusion:
+def why_not_searched(reproduction: Reproduction, arm: Arm) -> Conclusion:
     """Return the conclusion for a request that did not fail often or steadily enough."""
+    count = arm.count
+    undecided = arm.tally("undecided")
+    if undecided and not count.fails:
+        summary = f"No replay was seen to fail, but {undecided} were cut off and are undecided."
+        return Conclusion("inconclusive", summary)
     if reproduction == "passes":
         _, highest_rate = interval(count)
         summary = (
@@ -99,17 +123,16 @@ def why_not_searched(reproduction: Reproduction, count: Count) -> Conclusion:
     return Conclusion("inconclusive", "No replay gave a reply that the checks could judge.")
 
 
-def nothing_found(levels: Levels) -> Conclusion:
-    """Return the conclusion when every level was searched in vain."""
+def nothing_found(levels: Levels, not_searched: int) -> Conclusion:
+    """Return the conclusion when every stage was in vain, and so many units were never removed."""
     searched = ", ".join(f"{len(space.units)} {level}" for level, space in levels.items())
     if "differences" in levels:
         summary = f"No way of undoing the {searched} cures it. Check that the good request passes."
-    else:
-        summary = (
-            f"No removal that was tried among {searched} cures the failure. It may lie in what "
-            "was kept (the preamble, the output format, the question), in something missing, "
-            "or in the model."
-        )
+        return Conclusion("no-cause", summary)
+    places = "in a combination that was not tried, in something missing, or in the model"
+    if not_searched:
+        places = f"in the {plural(not_searched, 'unit')} that no arm removed, {places}"
+    summary = f"No removal that was tried cures the failure. Its cause may lie {places}."
     return Conclusion("no-cause", summary)
 
 
@@ -132,6 +155,11 @@ def _what_was_confirmed(result: SearchResult) -> str:
         return (
             "This removal cures the request as it stands, but the cure is a near tie: removing "
             "unrelated text as well brings the failure back. No cause is claimed."
+        )
+    if result.effects:
+        return (
+            "No one unit causes the failure: several each add a little. This removal is shown to "
+            "help, and more than removing as much other text does."
         )
     if not result.causes:
         return (

@@ -16,11 +16,12 @@ from ctxtap.wire.json_values import dumps
 
 if TYPE_CHECKING:  # An offline diagnosis must not wait for httpx, or for the code that edits.
     from ctxtap.editing.undo_changes import Difference
+    from ctxtap.editing.unit_groups import UnitGroup
     from ctxtap.sampling.sampler import Sample
     from ctxtap.wire.edits import Edit
 
-type Removable = Unit | Difference
-"""What a search can take out of a request: a piece of its text, or a change made to it."""
+type Removable = Unit | UnitGroup | Difference
+"""What a search can take out of a request: one or more pieces of its text, or a change to it."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,8 @@ class ArmResult:
     """What went wrong in its latest error."""
     reason: str | None = None
     """Why its replies failed: the commonest reason that the checks gave."""
+    undecided: int = 0
+    """Replies that are no evidence: cut off by the token limit, or repeating the filler."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,13 @@ class Arm:
     samples: list["Sample"] = field(default_factory=list)
     checks: Checks | None = None
     """Its own checks, in place of the run's."""
+    is_old_version: bool = False
+    """Whether its edits only build the user's own earlier prompt, as in `regress`."""
+
+    @property
+    def is_unedited(self) -> bool:
+        """Whether it is a request that the user's app sends."""
+        return not self.edits or self.is_old_version
 
     @property
     def judged(self) -> list["Sample"]:
@@ -126,12 +136,20 @@ class Arm:
 
     @property
     def not_good(self) -> Count:
-        """Like `count`, but a reply that avoids the decision is a failure too.
+        """Like `count`, but a reply that avoids the decision or is undecided is a failure too.
 
         This is the rate for judging a cure: an edit that only derails the model cures nothing.
         """
-        avoided = self.tally("not-applicable")
-        return self.count + Count(avoided, avoided)
+        others = self.tally("not-applicable") + self.tally("undecided")
+        return self.count + Count(others, others)
+
+    @property
+    def shown_bad(self) -> Count:
+        """Like `not_good`, but an undecided reply is a pass.
+
+        This is the rate for the arm that a claim says is the worse one.
+        """
+        return self.not_good - Count(self.tally("undecided"), 0)
 
     def replies(self, outcome: SampleOutcome) -> list[Reply]:
         """Return the replies that had this outcome."""
@@ -140,9 +158,10 @@ class Arm:
     def drop_copies(self) -> None:
         """Keep one sample of each reply that a response cache gave several times."""
         seen_ids = set()
-        originals = []
+        originals: list[Sample] = []
         for sample in self.samples:
-            if sample.reply.id is None or sample.reply.id not in seen_ids:
+            has_new_id = sample.reply.id is None or sample.reply.id not in seen_ids
+            if not originals or (has_new_id and not sample.is_cache_hit):
                 originals.append(sample)
             seen_ids.add(sample.reply.id)
         self.samples = originals
@@ -157,7 +176,7 @@ class Arm:
     def result(self) -> ArmResult:
         """Return the arm as results show it."""
         count = self.count
-        outcomes: list[SampleOutcome] = ["fail", "pass", "not-applicable"]
+        outcomes: list[SampleOutcome] = ["fail", "pass", "not-applicable", "undecided"]
         usual_outcome = max(outcomes, key=self.tally)
         problems = [sample.problem for sample in self.samples if sample.problem]
         reasons = [s.reason for s in self.samples if s.outcome == "fail" and s.reason]
@@ -174,6 +193,7 @@ class Arm:
             sample=_commonest([_as_text(reply) for reply in self.replies(usual_outcome)]),
             problem=problems[-1] if problems else None,
             reason=_commonest(reasons),
+            undecided=self.tally("undecided"),
         )
 
 

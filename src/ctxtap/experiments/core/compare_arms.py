@@ -7,7 +7,9 @@ The way in which the samples were taken decides which test is valid:
   read after every sample.
 - `seems_to_fail_less`: a cheap look with no exact risk, for choices that claim nothing (`bisect`).
 
-The mathematics is in `ctxtap.stats`. What is decided here is which replies count as failures.
+The mathematics is in `ctxtap.stats`. What is decided here is which replies count as failures. An
+undecided reply always counts against the claim: as a failure of the arm that is said to be better,
+and as a pass of the one that is said to be worse.
 """
 
 import math
@@ -17,6 +19,7 @@ from dataclasses import dataclass
 from ctxtap.experiments.core.arms import Arm
 from ctxtap.stats.betting import RateWager, expected_rounds
 from ctxtap.stats.fails_less import log_likelihood_ratio, p_fails_less
+from ctxtap.stats.rates import Count
 
 # The chance of saying that some arm helps when none does: the conventional 5%.
 ALPHA = 0.05
@@ -54,7 +57,7 @@ class FixedTest:
         """Return whether the arm is shown to fail less than the baseline."""
         if self.deterministic:
             return _always_passes(arm) and _always_fails(baseline)
-        return p_fails_less(arm.not_good, baseline.not_good) <= ALPHA / self.comparisons
+        return p_fails_less(arm.not_good, baseline.shown_bad) <= ALPHA / self.comparisons
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,8 @@ class SequentialTest(FixedTest):
         wager = RateWager(self.usual, self.usual / _CURE_FACTOR_FOR_BETS, self._goal)
         for of_baseline, of_arm in zip(baseline.samples, arm.samples, strict=False):
             if {of_baseline.outcome, of_arm.outcome}.isdisjoint(("error", "invalid")):
-                wager.play_failures(of_baseline.outcome != "pass", of_arm.outcome != "pass")
+                baseline_failed = of_baseline.outcome not in ("pass", "undecided")
+                wager.play_failures(baseline_failed, of_arm.outcome != "pass")
         return wager.won
 
     def still_fails(self, arm: Arm, baseline: Arm) -> bool:
@@ -85,7 +89,9 @@ class SequentialTest(FixedTest):
         That is more than `not helps`, which may only mean too few samples. It is a likelihood ratio
         of the usual rate against a third of it, which may be read after every sample.
         """
-        count = arm.count
+        return self._is_near_usual_rate(arm.count + Count(0, arm.tally("undecided")), baseline)
+
+    def _is_near_usual_rate(self, count: Count, baseline: Arm) -> bool:
         if self.deterministic:
             return count.samples > 0 and count.passes == 0
         usual = min(self.usual, _HIGHEST_USUAL_RATE)
@@ -100,7 +106,10 @@ class SequentialTest(FixedTest):
         """Return whether more samples would be wasted: the arm was refused, or has its answer."""
         if arm.tally("invalid") > 0:
             return True
-        return self.helps(arm, baseline) or self.still_fails(arm, baseline)
+        # Undecided replies never let an arm be shown to help, however many more are taken.
+        undecided = arm.tally("undecided")
+        cannot_help = self._is_near_usual_rate(arm.count + Count(undecided, undecided), baseline)
+        return self.helps(arm, baseline) or cannot_help
 
     def samples_to_show_a_cure(self) -> int:
         """Return about how many samples of each arm it would take to show even a perfect cure."""
@@ -124,7 +133,7 @@ def seems_to_fail_less(
     for _ in range(_MOST_LOOKS):
         sample_both()
         count = arm.not_good
-        baseline_count = baseline.not_good
+        baseline_count = baseline.shown_bad
         if not count.samples or not baseline_count.samples:
             return False
         # The baseline may bring samples from an earlier comparison, so scale it to the arm's.

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from ctxtap import run_defaults
 from ctxtap.checks.checks import Checks
-from ctxtap.experiments.core.results import Quote
+from ctxtap.experiments.core.results import Quote, StageQuote
 from ctxtap.sampling.budget import Spend
 from ctxtap.sampling.destination import Destination
 
@@ -49,6 +49,9 @@ class Operator(Protocol):
 
     def approve(self, quote: Quote) -> None:
         """Return to let the run spend, or raise."""
+
+    def approve_more(self, stage: StageQuote, spend: Spend) -> bool:
+        """Return whether the run may go on with a stage that the first quote did not cover."""
 
     def started(self, run_id: str, interrupt: Callable[[], None]) -> None:
         """Hear that the run has begun. Calling `interrupt` stops it, with its result so far."""

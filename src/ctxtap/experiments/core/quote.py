@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from ctxtap import config
+from ctxtap.context.reply import Usage
 from ctxtap.experiments.core.options import RunOptions
-from ctxtap.experiments.core.results import Quote
+from ctxtap.experiments.core.results import Quote, StageQuote
 from ctxtap.sampling.model_judge import JUDGE_OUTPUT_TOKENS
 from ctxtap.sampling.tariff import Tariff
 from ctxtap.store.capture import Capture
@@ -17,6 +19,51 @@ from ctxtap.wire.json_values import as_text, read_object
 _USUAL_OUTPUT = 300
 # Output tokens to allow for when the request sets no limit: a common default of providers.
 _UNSTATED_OUTPUT_LIMIT = 4096
+# A wider range would tell the user too little to decide by.
+_RANGE_RATIO = 4
+# A search that has overrun its usual cost is guessed to need this share of it still.
+_LEAST_SHARE_LEFT = 1 / 3
+
+
+@dataclass(frozen=True)
+class CallMix:
+    """Some of a stage's calls, which are alike in what they cost."""
+
+    share_of_calls: float
+    share_sent: float = 1.0
+    """How much of the request each sends."""
+    share_cached: float = 1.0
+    """How much of the request each can read from the provider's cache."""
+
+
+@dataclass(frozen=True)
+class PlannedStage:
+    """What one stage of a run is expected to send."""
+
+    name: str
+    expected_samples: int
+    most_samples: int | None = None
+    """Without this, only the budget limits it."""
+    lowest_share: float = 0.5
+    """The bottom of its range, as a share of the expected samples."""
+    calls: Sequence[CallMix] = (CallMix(1.0),)
+
+    def after(self, samples_taken: int) -> "PlannedStage":
+        """Return what is left of it, for a resumed run."""
+        left = likely_left(self.expected_samples, samples_taken)
+        if self.most_samples is None:
+            return replace(self, expected_samples=left)
+        most_left = max(self.most_samples - samples_taken, 0)
+        return replace(self, expected_samples=min(left, most_left), most_samples=most_left)
+
+    def prolonged(self) -> "PlannedStage":
+        """Return the stage that follows when this one passes the top of its range."""
+        return PlannedStage("going on for longer", 2 * self.expected_samples, calls=self.calls)
+
+
+def likely_left(expected: int, done: int) -> int:
+    """Return how many samples or calls an unfinished run is likely to need still."""
+    return max(expected - done, math.ceil(_LEAST_SHARE_LEFT * expected))
 
 
 def tariff_for(
@@ -40,6 +87,7 @@ def tariff_for(
         output=output,
         most_output=max(output, context.reserved or _UNSTATED_OUTPUT_LIMIT),
         caches=first.format.caches(first.body),
+        config=config.load(),
     )
     return max((_as_captured(tariff, capture) for capture in captures), key=_dearness)
 
@@ -93,40 +141,78 @@ def _dearness(tariff: Tariff) -> float:
 
 
 def quote_for(
-    tariff: Tariff,
-    options: RunOptions,
-    expected_samples: int,
-    most_samples: int | None,
-    already_paid: int,
+    tariff: Tariff, options: RunOptions, stages: Sequence[PlannedStage], already_paid: int
 ) -> Quote:
-    """Return a run's calls, tokens and money. With no `most_samples`, the budget limits it."""
-    calls_per_sample = options.calls_per_sample
-    max_calls = options.max_calls
-    if most_samples is not None:
-        max_calls = min(most_samples * calls_per_sample, max_calls)
-    calls = max(expected_samples * calls_per_sample - already_paid, 0)
-    calls = min(calls, max_calls)
-    unpriced = Quote(
+    """Return a run's calls, tokens and money: those of its first stage, and each later one's."""
+    first = stages[0]
+    if already_paid:
+        first = first.after(already_paid // options.calls_per_sample)
+    quotes = [stage_quote(tariff, options, stage) for stage in (first, *stages[1:])]
+    calls = quotes[0].expected_calls
+    max_calls = _most_calls(options, first)
+    share_sent = sum(mix.share_of_calls * mix.share_sent for mix in first.calls)
+    cost, cost_if_cached = _costs(tariff, first, calls) or (None, None)
+    max_cost = None
+    if cost is not None:
+        max_cost = max_calls * (tariff.most() or tariff.usual() or 0)
+        if options.max_cost is not None:
+            max_cost = min(max_cost, options.max_cost)
+    return Quote(
         model=tariff.model,
         expected_calls=calls,
+        calls_range=quotes[0].calls_range,
+        stages=quotes,
         max_calls=max_calls,
-        input_tokens=calls * tariff.input,
+        input_tokens=round(calls * tariff.input * share_sent),
         output_tokens=calls * tariff.output,
-        cost=None,
-        cost_if_cached=None,
-        max_cost=None,
+        cost=cost,
+        cost_if_cached=cost_if_cached,
+        max_cost=max_cost,
         already_paid=already_paid,
     )
-    usual_price = tariff.usual()
-    cached_price = tariff.cached()
-    if usual_price is None or cached_price is None:
-        return unpriced
 
-    max_cost = max_calls * (tariff.most() or usual_price)
-    if options.max_cost is not None:
-        max_cost = min(max_cost, options.max_cost)
-    # The first call fills the provider's cache, which can cost extra, and the others read it.
-    first_price = tariff.first() or usual_price
-    cost_if_cached = min(calls, 1) * first_price + max(calls - 1, 0) * cached_price
-    cost = max(calls * usual_price, cost_if_cached)
-    return replace(unpriced, cost=cost, cost_if_cached=cost_if_cached, max_cost=max_cost)
+
+def stage_quote(tariff: Tariff, options: RunOptions, stage: PlannedStage) -> StageQuote:
+    """Return the likely calls and money of one stage, within the run's limit on calls."""
+    expected = stage.expected_samples * options.calls_per_sample
+    lowest = math.ceil(stage.lowest_share * expected)
+    if stage.most_samples == stage.expected_samples:
+        lowest = stage.expected_samples  # A judge may need fewer votes than it is allowed.
+    most = _most_calls(options, stage)
+    highest = min(max(_RANGE_RATIO * lowest, expected), most)
+    lowest = min(max(lowest, math.ceil(highest / _RANGE_RATIO)), most)
+
+    at_lowest = _costs(tariff, stage, lowest)
+    at_highest = _costs(tariff, stage, highest)
+    cost_range = None
+    cost_range_if_cached = None
+    if at_lowest and at_highest:
+        cost_range, cost_range_if_cached = zip(at_lowest, at_highest, strict=True)
+    return StageQuote(
+        stage.name, min(expected, most), (lowest, highest), cost_range, cost_range_if_cached
+    )
+
+
+def _most_calls(options: RunOptions, stage: PlannedStage) -> int:
+    if stage.most_samples is None:
+        return options.max_calls
+    return min(stage.most_samples * options.calls_per_sample, options.max_calls)
+
+
+def _costs(tariff: Tariff, stage: PlannedStage, calls: int) -> tuple[float, float] | None:
+    """Return what so many calls of a stage cost without the provider's cache, and with it."""
+    uncached = 0.0
+    cached = 0.0
+    for mix in stage.calls:
+        sent = Usage(input=round(mix.share_sent * tariff.input), details=tariff.details)
+        read = round(min(mix.share_cached, mix.share_sent) * tariff.cacheable())
+        price = tariff.price(sent)
+        price_if_cached = tariff.price(replace(sent, cached=read))
+        if price is None or price_if_cached is None:
+            return None
+        uncached += calls * mix.share_of_calls * price
+        cached += calls * mix.share_of_calls * price_if_cached
+    # The first call fills the cache, which can cost extra, and finds nothing there to read.
+    if calls:
+        cached += (tariff.first() or 0) - (tariff.cached() or 0)
+    return max(uncached, cached), cached

@@ -7,6 +7,18 @@ from ctxtap.results import Result
 from ctxtap.sampling.budget import Spend, StopReason
 
 
+@dataclass(frozen=True)
+class StageQuote:
+    """What one stage of a run is likely to spend. A range's top is at most 4 times its bottom."""
+
+    name: str
+    expected_calls: int
+    calls_range: tuple[int, int]
+    cost_range: tuple[float, float] | None
+    """If the provider caches nothing."""
+    cost_range_if_cached: tuple[float, float] | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Quote(Result):
     """What a run would spend. Costs are US dollars at list price, or None for an unknown model."""
@@ -23,6 +35,10 @@ class Quote(Result):
     edits: list[str] = field(default_factory=list)
     """What the user's edits turned out to name."""
     expected_calls: int = 0
+    """This, the range, the tokens and the costs are those of the first stage."""
+    calls_range: tuple[int, int] = (0, 0)
+    stages: list[StageQuote] = field(default_factory=list)
+    """The first stage, and those that follow only if it finds no answer."""
     max_calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0

@@ -11,7 +11,8 @@ An experiment goes through three steps.
 """
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -20,10 +21,19 @@ from pathlib import Path
 from ctxtap.context.model import Notice
 from ctxtap.errors import EditError, InputError, OutsideError
 from ctxtap.experiments.core import preflight
+from ctxtap.experiments.core.allowance import Allowance
 from ctxtap.experiments.core.arms import Arm
+from ctxtap.experiments.core.evidence import CUT, ECHO, EvidenceFilter, TakenSample
 from ctxtap.experiments.core.options import Operator, RunOptions
-from ctxtap.experiments.core.quote import judge_tariff_for, quote_for, tariff_for, tariff_with_edits
-from ctxtap.experiments.core.results import Quote, RunResult, Stop
+from ctxtap.experiments.core.quote import (
+    PlannedStage,
+    judge_tariff_for,
+    quote_for,
+    stage_quote,
+    tariff_for,
+    tariff_with_edits,
+)
+from ctxtap.experiments.core.results import RunResult, StageQuote, Stop
 from ctxtap.sampling import destination
 from ctxtap.sampling.budget import BudgetGate, Stopped
 from ctxtap.sampling.foreground import only_starts_a_job
@@ -31,6 +41,7 @@ from ctxtap.sampling.http import Transport
 from ctxtap.sampling.model_judge import ModelJudge
 from ctxtap.sampling.retries import Caller
 from ctxtap.sampling.sampler import PreparedRequest, Sample, Sampler, VariedSeed
+from ctxtap.sampling.tariff import SHORTEST_CACHED_PROMPT
 from ctxtap.store.capture import Capture
 from ctxtap.store.run_journal import Journal, run_masker
 from ctxtap.text import plural
@@ -39,9 +50,22 @@ from ctxtap.wire.formats.block_builder import lookup
 from ctxtap.wire.formats.registry import Request
 from ctxtap.wire.json_patch import Put, Remove
 from ctxtap.wire.repairs.partners import binds_thinking
+from ctxtap.wire.replay_markers import takes_markers, with_markers
 
+_UNDECIDED_WARNINGS: dict[str | None, tuple[str, str]] = {
+    CUT: (
+        "cut-replies",
+        "Some replies hit the token limit before the checks could tell. They are undecided, and "
+        "count against any claim. To judge them, raise the request's limit.",
+    ),
+    ECHO: (
+        "echoed-filler",
+        "Some replies repeat the filler that stood in for removed text. They are undecided, and "
+        "count against any claim. Deleting the text avoids that.",
+    ),
+}
 _CACHE_WARNING = (
-    "The same response id came back twice, so a gateway is answering from its cache and repeats "
+    "The same response came back twice, so a gateway is answering from its cache and repeats "
     "are copies. Turn its cache off."
 )
 _CACHE_STOP = "Copies from a cache are no samples, so they confirm nothing. Start a new run."
@@ -59,13 +83,15 @@ class Run:
         other_captures: Sequence[Capture] = (),
         cases_digest: str | None = None,
         input_tokens: int | None = None,
+        keeps_captured_bytes: bool = False,
     ) -> None:
         """Prepare a run on some captures, or refuse it.
 
         `edits_context` says whether any arm will change the context, and `added_text` is what the
         user's own edits put in. `other_captures` are read but never sent. `cases_digest` stands
         for cases that bring their own checks. `input_tokens` is the size of the largest arm,
-        where the captures do not tell it.
+        where the captures do not tell it. With `keeps_captured_bytes`, an unedited arm gets no
+        cache markers of ours.
         """
         if not options.checks and not cases_digest:
             raise InputError(
@@ -73,6 +99,7 @@ class Run:
                 "--reject-tool NAME."
             )
         self.options = options
+        self._command = command
         self.capture = captures[0]
         self.request = self.capture.request
         self.model = options.model or self.request.context.model
@@ -87,7 +114,16 @@ class Run:
         preflight.refuse_missing_tools(options.checks, captures, added_text)
         self._common_edits = [self._edits_for_all_arms(one, edits_context) for one in captures]
 
-        self._tariff = tariff_for(captures, self.model, self._target.url, input_tokens)
+        self.tariff = tariff_for(captures, self.model, self._target.url, input_tokens)
+        self._keeps_captured_bytes = keeps_captured_bytes
+        self._places_markers = (
+            edits_context
+            and self.tariff.input >= SHORTEST_CACHED_PROMPT
+            and all(takes_markers(capture.request) for capture in captures)
+        )
+        if self._places_markers:
+            still_long = self.tariff.caches_long and keeps_captured_bytes
+            self.tariff = replace(self.tariff, caches=True, caches_long=still_long)
         self._may_judge = bool(options.checks.values("judge") or cases_digest)
         self._gate = self._make_gate()
 
@@ -98,8 +134,12 @@ class Run:
 
         self._sampler: Sampler | None = None
         self._operator: Operator | None = None
-        self._current_quote: Callable[[], Quote] = Quote
-        self._sampled_arms: set[Arm] = set()
+        self._stages: Sequence[PlannedStage] = ()
+        self._named_by_edits: Sequence[str] = ()
+        self._allowance: Allowance | None = None
+        self.sampled_arms: set[Arm] = set()
+        self._evidence = EvidenceFilter(captures)
+        self._has_left_old_path = False
         self._has_something_to_report = False
         self._warn_before_spending()
 
@@ -111,9 +151,19 @@ class Run:
         most_samples: int | None = None,
         named_by_edits: Sequence[str] = (),
     ) -> Iterator[None]:
+        """Do what `running_in_stages` does, for a run of one stage."""
+        stage = PlannedStage(self._command, expected_samples, most_samples)
+        with self.running_in_stages(operator, [stage], named_by_edits):
+            yield
+
+    @contextmanager
+    def running_in_stages(
+        self, operator: Operator, stages: Sequence[PlannedStage], named_by_edits: Sequence[str] = ()
+    ) -> Iterator[None]:
         """Ask the operator to approve the quote, and then allow sampling inside the block."""
-        self._current_quote = partial(self._quote, expected_samples, most_samples, named_by_edits)
-        operator.approve(self._current_quote())
+        self._stages = stages
+        self._named_by_edits = named_by_edits
+        self._approve_quote(operator)
         self._journal.open()
         options = self.options
         transport = Transport(
@@ -137,8 +187,8 @@ class Run:
                 operator.finished()
         if sampler.cache.suspected:
             self.warn("cached-response", _CACHE_WARNING)
-        if self.repeats_are_copies:
-            for arm in self._sampled_arms:
+        if sampler.cache.likely:
+            for arm in self.sampled_arms:
                 arm.drop_copies()
 
     def body(self, edits: Sequence[Edit], capture: int = 0) -> bytes:
@@ -156,7 +206,7 @@ class Run:
         """Raise the quote for arms that set a dearer model, tier or output limit."""
         for arm in arms:
             body = self.body(arm.edits, arm.capture)
-            self._tariff = tariff_with_edits(self._tariff, self.request.format, body)
+            self.tariff = tariff_with_edits(self.tariff, self.request.format, body)
         self._gate = self._make_gate()
 
     def can_send(self, edits: Sequence[Edit]) -> bool:
@@ -167,18 +217,28 @@ class Run:
             return False
         return True
 
-    def sample(self, arms: Sequence[Arm], doing: str) -> list[Sample]:
+    def sample(
+        self, arms: Sequence[Arm], doing: str, *, will_repeat: bool = True, explores: bool = False
+    ) -> list[Sample]:
         """Take one fresh sample for each entry, add it to its arm, and return them in order.
 
         They are sent in random order, so that a drifting upstream affects all arms alike.
+        `will_repeat` says that even an arm which is new, and listed once, will be sampled again.
+        `explores` says that the samples only guide a search, and confirm nothing.
         """
         sampler = self._sampler
         operator = self._operator
         assert sampler and operator, "sampling needs `with run.running(...)`"
-        prepared = {arm: self._prepared(arm) for arm in dict.fromkeys(arms)}
-        if self._journal.has_left_its_path({request.digest for request in prepared.values()}):
-            self._start_afresh(operator, sampler)
-        self._sampled_arms.update(arms)
+        prepared = {}
+        for arm, times in Counter(arms).items():
+            repeats = will_repeat or times > 1 or bool(arm.samples) or not arm.edits
+            prepared[arm] = self._prepared(arm, repeats)
+        self._notice_new_path({request.digest for request in prepared.values()})
+        if self._has_left_old_path and not explores:
+            # The stored replies played a part in choosing what is now to be confirmed.
+            prepared = {arm: replace(one, may_reuse=False) for arm, one in prepared.items()}
+        self._ask_before_passing_quote(len(arms))
+        self.sampled_arms.update(arms)
         order = self._random.sample(range(len(arms)), len(arms))
         samples: dict[int, Sample] = {}
 
@@ -197,13 +257,35 @@ class Run:
             sampler.run([prepared[arms[index]] for index in order], record)
         finally:
             # These are paid for, even if the run stopped before the rest came.
-            for index, sample in sorted(samples.copy().items()):
-                arms[index].samples.append(sample)
-        return [samples[index] for index in range(len(arms))]
+            taken = [
+                TakenSample(arms[index], prepared[arms[index]], sample)
+                for index, sample in sorted(samples.copy().items())
+            ]
+            sifted = self._evidence.sift(taken)
+            for one, sample in zip(taken, sifted, strict=True):
+                one.arm.samples.append(sample)
+                if sample.outcome == "undecided":
+                    self.warn(*_UNDECIDED_WARNINGS[sample.reason])
+        return sifted
 
     def measure(self, arms: Sequence[Arm], times: int, doing: str) -> None:
         """Sample each arm so many times, interleaved."""
-        self.sample([arm for arm in arms for _ in range(times)], doing)
+        self.sample([arm for arm in arms for _ in range(times)], doing, will_repeat=times > 1)
+
+    def enter_stage(self, stage: PlannedStage) -> None:
+        """Note that one of the quoted stages begins. The operator may be asked before it spends."""
+        assert self._allowance
+        self._allowance.enter(stage)
+
+    @property
+    def stages_run(self) -> list[StageQuote]:
+        """The quote of each stage that has begun."""
+        return self._allowance.stages_run if self._allowance else []
+
+    @property
+    def calls_so_far(self) -> int:
+        """The calls of this start of the run, and those that it took from the journal."""
+        return self.calls_made + self._gate.spend.reused
 
     @property
     def calls_made(self) -> int:
@@ -248,39 +330,70 @@ class Run:
             warnings=list(self.warnings),
         )
 
-    def _start_afresh(self, operator: Operator, sampler: Sampler) -> None:
-        """Give up the stored replies that are left, and ask again before paying for new ones."""
+    def _notice_new_path(self, digests: set[str]) -> None:
+        """If a run of an earlier release now sends other bodies, say so and ask again."""
+        operator = self._operator
+        sampler = self._sampler
+        assert operator and sampler
+        if self._has_left_old_path or not self._journal.has_left_its_path(digests):
+            return
+        self._has_left_old_path = True
         self.warn(
             "resumed-differently",
-            "An earlier release started this run, and this one reads or edits the request "
-            f"otherwise. So {plural(self._journal.unused, 'stored sample')} cannot be used.",
+            "An earlier release started this run, and this one takes another path. The "
+            f"{plural(self._journal.unused, 'stored sample')} that are left can guide a search, "
+            "and confirm nothing.",
         )
-        self._journal.forget_unused()
         operator.finished()
-        operator.approve(self._current_quote())
+        self._approve_quote(operator)
         operator.started(self._journal.id, sampler.interrupt)
 
-    def _quote(self, expected: int, most: int | None, named_by_edits: Sequence[str]) -> Quote:
-        return replace(
-            quote_for(self._tariff, self.options, expected, most, self._journal.unused),
+    def _approve_quote(self, operator: Operator) -> None:
+        """Have the operator approve the quote, which sets what may be spent without asking."""
+        already_paid = 0 if self._has_left_old_path else self._journal.unused
+        quote = replace(
+            quote_for(self.tariff, self.options, self._stages, already_paid),
             url=self._target.url,
             key_env=self._target.key_env,
             missing_key=self._target.missing_key,
-            edits=list(named_by_edits),
+            edits=list(self._named_by_edits),
             warnings=list(self.warnings),
         )
+        operator.approve(quote)
+        quote_stage = partial(stage_quote, self.tariff, self.options)
+        self._allowance = Allowance(self._stages[0], quote.stages[0], quote_stage)
+
+    def _ask_before_passing_quote(self, samples: int) -> None:
+        """Stop the run, unless the operator has agreed to so many more samples or does so now."""
+        assert self._allowance and self._operator
+        is_free = self._journal.unused > 0 and not self._has_left_old_path
+        spend = self._gate.spend
+        # Samples past --max-calls are never sent. Errors and retries are left to that limit too.
+        calls = min(samples * self.options.calls_per_sample, self.options.max_calls - spend.calls)
+        if (
+            is_free
+            or calls <= 0
+            or self._stages[0].most_samples == self._stages[0].expected_samples
+        ):
+            return
+        stage = self._allowance.extend(spend, calls)
+        if stage and not self._operator.approve_more(stage, spend):
+            stopped = Stopped("budget", "You chose not to spend more.")
+            self._gate.stop(stopped)
+            raise stopped
 
     def _make_gate(self) -> BudgetGate:
         """Return the budget's gate, or refuse a --max-cost that an unknown price would evade."""
         options = self.options
-        gate = BudgetGate(self._tariff, options.max_calls, options.max_cost, options.concurrency)
-        tariffs = [self._tariff]
+        gate = BudgetGate(self.tariff, options.max_calls, options.max_cost, options.concurrency)
+        tariffs = [self.tariff]
         if self._may_judge and options.judge_model:
-            tariffs.append(judge_tariff_for(self._tariff, options.judge_model))
+            tariffs.append(judge_tariff_for(self.tariff, options.judge_model))
         for tariff in tariffs:
             if options.max_cost is not None and tariff.usual() is None:
                 raise InputError(
-                    f"{tariff.why_unpriced()}, so --max-cost cannot hold. Use --max-calls."
+                    f"{tariff.why_unpriced()}, so --max-cost cannot hold. Use --max-calls, "
+                    "or give the price under [prices] in ctxtap.toml."
                 )
             gate.allow_for(tariff)
         return gate
@@ -308,12 +421,12 @@ class Run:
 
     def _make_sampler(self, transport: Transport) -> Sampler:
         options = self.options
-        caller = Caller(self._target, transport, self._gate, self._journal, self._tariff)
+        caller = Caller(self._target, transport, self._gate, self._journal, self.tariff)
         judge_model = options.judge_model or self.model
         judge = ModelJudge(
             caller, self.request.format, judge_model, options.judge_repeats, self.request.data
         )
-        baseline = self._prepared(Arm("baseline"))
+        baseline = self._prepared(Arm("baseline"), will_repeat=True)
         return Sampler(
             caller,
             self._gate,
@@ -322,12 +435,16 @@ class Run:
             options.concurrency,
             self._varied_seed,
             self._journal,
+            caches_prompts=self.tariff.cacheable() > 0,
         )
 
-    def _prepared(self, arm: Arm) -> PreparedRequest:
+    def _prepared(self, arm: Arm, will_repeat: bool) -> PreparedRequest:
         body = self.body(arm.edits, arm.capture)
         checks = arm.checks or self.options.checks
-        return PreparedRequest(arm.label, body, checks, self.options.partial_credit)
+        marked_body = None
+        if self._places_markers and (arm.edits or not self._keeps_captured_bytes):
+            marked_body = with_markers(self._captures[arm.capture].request, body, will_repeat)
+        return PreparedRequest(arm.label, body, checks, self.options.partial_credit, marked_body)
 
     def _edits_for_all_arms(self, capture: Capture, edits_context: bool) -> list[Edit]:
         """Return the edits that every arm of a capture needs, the baseline too."""

@@ -1,13 +1,15 @@
 """What a search may remove from a request, and how it removes it.
 
-A search works on one level at a time. `blocks` are documents, tool results and old turns. They
-are replaced with filler of the same length, so that nothing else moves. `instructions` are rules
-and sentences, which are deleted as their author would delete them. `tools` are deleted too. With
-`--good`, the one level is the `differences` between two requests, which are undone.
+`blocks` are documents, tool results and old turns. Most are replaced with filler of the same
+length, so that nothing else moves. An old question and its answer are deleted, because a model
+imitates filler that stands in for its own words. `instructions` are rules and sentences, which are
+deleted as their author would delete them. `tools` are deleted too. With `--good`, the one level is
+the `differences` between two requests, which are undone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import batched
 from typing import Literal
 
 from ctxtap import settings
@@ -16,10 +18,11 @@ from ctxtap.analysis.presence.hidden import unseen_reason
 from ctxtap.analysis.presence.occurrences import occurrences
 from ctxtap.checks.checks import Checks
 from ctxtap.context.model import Block, Context, Passage
-from ctxtap.context.units import Unit, all_units, block_unit, units_of
+from ctxtap.context.units import Unit, all_units, block_unit, sentences_of, units_of
 from ctxtap.editing import operations
 from ctxtap.editing.selectors import select
 from ctxtap.editing.undo_changes import Difference, differences, undoing
+from ctxtap.editing.unit_groups import UnitGroup, with_examples_joined, with_exchanges_joined
 from ctxtap.errors import InputError, LimitError
 from ctxtap.experiments.core.arms import Removable
 from ctxtap.text import clip
@@ -33,8 +36,8 @@ type Level = Literal["blocks", "instructions", "tools", "units", "differences"]
 
 # Shorter arguments than this many characters are ids and paths, and not worth a place in a search.
 _LONG_ARGUMENTS = 80
-# Under this many tokens, testing a shortened request would cost more than it could save.
-_LONG_REQUEST = 4000
+# An opening message of this many sentences is a prompt, and no mere turn of the dialogue.
+_FEWEST_UNITS_IN_PROMPT = 10
 # A block of fewer instructions than this is a precise enough answer as it is.
 _FEWEST_INNER_UNITS = 6
 
@@ -43,11 +46,12 @@ _FEWEST_INNER_UNITS = 6
 class Scope:
     """The user's say in what is searched. Selectors are ids, kinds, names or quoted text."""
 
-    over: Sequence[Level] = ()
+    over: Sequence[str] = ()
+    """Levels, or `mine` for those instructions that are the user's own."""
     keep: Sequence[str] = ()
     include: Sequence[str] = ()
     filler: bool = False
-    """Fill instructions, which are usually deleted."""
+    """Fill instructions and old exchanges, which are usually deleted."""
     delete: bool = False
     """Delete blocks, which are usually filled."""
     material: UserText | None = None
@@ -64,12 +68,15 @@ class SearchSpace:
     """The ids of the units that are replaced by filler. The rest are deleted, or undone."""
     shortcut: Sequence[Edit] = ()
     """Edits that make the request cheaper while searching. A confirmation goes without them."""
+    noun: str | None = None
+    """What to call its units, if they are only some of those of its level."""
+    keeps_one: bool = False
+    """Whether removing every unit would leave nothing to answer, and so is never tried."""
 
     def without(self, request: Request, removed: Sequence[Removable]) -> list[Edit]:
         """Return the edits that remove these units."""
-        units = [unit for unit in removed if isinstance(unit, Unit)]
-        to_fill = [unit for unit in units if unit.id in self.filled]
-        to_delete = [unit for unit in units if unit.id not in self.filled]
+        to_fill = passages_of(unit for unit in removed if unit.id in self.filled)
+        to_delete = passages_of(unit for unit in removed if unit.id not in self.filled)
         to_undo = [unit for unit in removed if isinstance(unit, Difference)]
         return [
             *operations.filled(request, to_fill),
@@ -87,30 +94,74 @@ class SearchSpace:
         """Return the same units, with filling and deleting swapped."""
         return SearchSpace(self.level, self.units, _ids(self.units) - self.filled)
 
+    def where(self, is_wanted: Callable[[Unit], bool]) -> "SearchSpace":
+        """Return the space of those units whose first passage is wanted."""
+        units = [unit for unit in self.units if is_wanted(passages_of([unit])[0])]
+        return replace(self, units=units)
+
 
 type Levels = dict[Level, SearchSpace]
 
 
-def levels_of(request: Request, scope: Scope, checks: Checks) -> Levels:
-    """Return a space for each level of the request that has something to search."""
-    context = request.context
-    kept = _selected(context, scope.keep) + _copies_of_material(context, scope.material)
-    candidates: dict[Level, list[Unit]] = {
-        "blocks": _data_blocks(context),
-        "instructions": _instructions(context, _selected(context, scope.include)),
-        "tools": _optional_tools(request, checks),
-    }
-    uses_filler = {"blocks": not scope.delete, "instructions": scope.filler, "tools": False}
+def members_of(units: Iterable[Removable]) -> list[Unit | Difference]:
+    """Return the units as results list them, with each group's members in its place."""
+    members: list[Unit | Difference] = []
+    for unit in units:
+        if isinstance(unit, UnitGroup):
+            members += unit.members
+        else:
+            members.append(unit)
+    return members
 
-    levels: Levels = {}
-    for level, units in candidates.items():
-        if scope.over and level not in scope.over:
-            continue
+
+def passages_of(units: Iterable[Removable]) -> list[Unit]:
+    """Return the pieces of the request's text that the units stand for."""
+    return [member for member in members_of(units) if isinstance(member, Unit)]
+
+
+def kept_passages(context: Context, scope: Scope) -> list[Passage]:
+    """Return what the user wants in every arm: the material, and whatever --keep names."""
+    return _selected(context, scope.keep) + _copies_of_material(context, scope.material)
+
+
+def levels_of(request: Request, scope: Scope, checks: Checks, in_depth: bool = False) -> Levels:
+    """Return a space for each level of the request that has something to search.
+
+    With `in_depth`, the instructions also take in the sentences of the question, and those of a
+    prompt that was sent as an earlier message.
+    """
+    context = request.context
+    kept = kept_passages(context, scope)
+
+    def free(units: Iterable[Unit]) -> list[Unit]:
         # Removing what the model does not see can change nothing.
-        free = [unit for unit in units if not unit.unseen and not unit.overlaps_any(kept)]
-        if free:
-            filled = _ids(free) if uses_filler[level] else frozenset()
-            levels[level] = _within_limit(SearchSpace(level, free, filled))
+        return [unit for unit in units if not unit.unseen and not unit.overlaps_any(kept)]
+
+    over = scope.over or ("blocks", "instructions", "tools")
+    instructions = []
+    if "instructions" in over:
+        instructions = free(_instructions(context, _selected(context, scope.include), in_depth))
+    elif "mine" in over:
+        instructions = free(_instructions(context, _selected(context, scope.include), False))
+        instructions = [unit for unit in instructions if unit.owner == "you"]
+
+    spaces = []
+    if "blocks" in over:
+        data = [unit for unit in free(_data_blocks(context)) if not unit.overlaps_any(instructions)]
+        blocks = with_exchanges_joined(context, data)
+        to_fill = [unit for unit in blocks if scope.filler or isinstance(unit, Unit)]
+        spaces.append(SearchSpace("blocks", blocks, _ids([] if scope.delete else to_fill)))
+    rules = with_examples_joined(instructions)
+    spaces.append(SearchSpace("instructions", rules, _ids(rules if scope.filler else [])))
+    if "tools" in over:
+        spaces.append(SearchSpace("tools", free(_optional_tools(request, checks))))
+
+    levels: Levels = {space.level: space for space in spaces if space.units}
+    if not levels and set(over) == {"mine"}:
+        raise InputError(
+            "The request has no instruction of yours to search. Run this in the project's folder, "
+            "or drop --over mine. `ctxtap show REF --units` says whose each unit is."
+        )
     if not levels:
         raise InputError(
             "There is nothing to search: the task preamble, the output format and the question "
@@ -145,7 +196,7 @@ def levels_between(bad: Request, good: Request, scope: Scope) -> Levels:
             "The two requests say the same, so chance or the upstream made the difference. "
             "Try `replay`."
         )
-    return {"differences": _within_limit(SearchSpace("differences", changes))}
+    return {"differences": within_limit(SearchSpace("differences", changes))}
 
 
 def joined(spaces: Sequence[SearchSpace]) -> SearchSpace:
@@ -154,39 +205,8 @@ def joined(spaces: Sequence[SearchSpace]) -> SearchSpace:
         return spaces[0]
     units = [unit for space in spaces for unit in space.units]
     filled = frozenset(unit_id for space in spaces for unit_id in space.filled)
-    return _within_limit(SearchSpace("units", units, filled))
-
-
-def untouched(request: Request, levels: Levels) -> list[Unit]:
-    """Return the parts of the preamble, the output format and the question that no level holds."""
-    if "differences" in levels:
-        return []
-    searched = {unit.id for space in levels.values() for unit in space.units}
-    return [
-        unit
-        for unit in all_units(request.context)
-        if unit.part in ("preamble", "format", "question")
-        and unit.id not in searched
-        and not unit.unseen
-    ]
-
-
-def shortened(request: Request, levels: Levels) -> SearchSpace | None:
-    """Return the instructions, to be searched with the documents and the old turns deleted.
-
-    Returns None unless the request is long, and this at least halves it.
-    """
-    if "instructions" not in levels or "blocks" not in levels:
-        return None
-    if request.context.total < _LONG_REQUEST:
-        return None
-    old_ids = {block.id for block in operations.old_blocks(request.context)}
-    blocks = [unit for unit in levels["blocks"].units if isinstance(unit, Unit)]
-    to_delete = [unit for unit in blocks if unit.id in old_ids or unit.kind == "retrieved"]
-    saved_tokens = sum(unit.block.tokens for unit in to_delete)
-    if saved_tokens < request.context.total / 2:
-        return None
-    return replace(levels["instructions"], shortcut=operations.deleted(to_delete))
+    levels = {space.level for space in spaces}
+    return SearchSpace(levels.pop() if len(levels) == 1 else "units", units, filled)
 
 
 def inside(space: SearchSpace, culprits: Sequence[Removable]) -> SearchSpace | None:
@@ -207,12 +227,18 @@ def inside(space: SearchSpace, culprits: Sequence[Removable]) -> SearchSpace | N
 
 
 def _parts_of(culprit: Removable) -> Sequence[Removable]:
-    """Return the instructions of a large block, or else the culprit alone."""
-    if isinstance(culprit, Unit) and culprit.part == "block":
-        inner = [unit for unit in units_of(culprit.block) if unit.part == "instruction"]
-        if len(inner) >= _FEWEST_INNER_UNITS:
-            return inner
-    return [culprit]
+    """Return the instructions of a large block or exchange, or else the culprit alone."""
+    parts: list[Removable] = []
+    is_large = False
+    for passage in passages_of([culprit]):
+        if passage.part not in ("block", "content"):
+            return [culprit]
+        inner = [
+            u for u in units_of(passage.block) if u.part == "instruction" and u.overlaps(passage)
+        ]
+        is_large = is_large or len(inner) >= _FEWEST_INNER_UNITS
+        parts += with_examples_joined(inner)
+    return parts if is_large else [culprit]
 
 
 def _selected(context: Context, selectors: Sequence[str]) -> list[Passage]:
@@ -243,8 +269,18 @@ def _copies_of_material(context: Context, material: UserText | None) -> list[Pas
 def _data_blocks(context: Context) -> list[Unit]:
     """Return the documents, tool results, media and old turns that have something to remove."""
     blocks = context.of_kind("history", "retrieved", "tool_result", "tool_call", "media")
-    units = [block_unit(b) for b in blocks if b.text.strip() and not _is_short_call(b)]
-    return [unit for unit in units if not unit.is_rules]
+    units = [_content_of(block) for block in blocks if not _is_short_call(block)]
+    return [unit for unit in units if unit.text.strip()]
+
+
+def _content_of(block: Block) -> Unit:
+    """Return a block, or its longest stretch between any rules and notes of the client in it."""
+    others = [span for span in block.owned if span.is_rules or span.owner == "client"]
+    if not others:
+        return block_unit(block)
+    edges = [0, *(edge for span in others for edge in (span.start, span.end)), len(block.text)]
+    start, end = max(batched(edges, 2), key=lambda gap: len(block.text[gap[0] : gap[1]].strip()))
+    return Unit(block, start, end, block.id, "content")
 
 
 def _is_short_call(block: Block) -> bool:
@@ -252,18 +288,32 @@ def _is_short_call(block: Block) -> bool:
     return block.kind == "tool_call" and editable_length < _LONG_ARGUMENTS
 
 
-def _instructions(context: Context, included: Sequence[Passage]) -> list[Unit]:
-    """Return the rules of the prompt, the tools, the user's turn and any rules file.
+def _instructions(context: Context, included: Sequence[Passage], in_depth: bool) -> list[Unit]:
+    """Return the rules of the prompt, the tools, the user's turn, the client and any rules file.
 
     The included units are added to those.
     """
+    prompt_ids = {block.id for block in context.of_kind("system", "tools", "user")}
+    if in_depth:
+        prompt_ids |= _earlier_prompt_ids(context)
     found = []
     for unit in all_units(context):
-        is_in_prompt = unit.block.kind in ("system", "tools", "user") or unit.is_rules
+        is_in_prompt = unit.block.id in prompt_ids or unit.is_rules or unit.owner == "client"
         is_rule = unit.part == "instruction" and is_in_prompt
         if is_rule or (unit.overlaps_any(included) and operations.editable(unit)):
             found.append(unit)
+        elif in_depth and unit.part == "question":
+            found += sentences_of(unit)
     return found
+
+
+def _earlier_prompt_ids(context: Context) -> set[str]:
+    """Return the ids of the opening message's long texts. Many apps send their prompt there."""
+    history = context.of_kind("history")
+    if context.client or not history:
+        return set()
+    opening = [b for b in history if b.message == history[0].message and not b.by_model]
+    return {block.id for block in opening if len(units_of(block)) >= _FEWEST_UNITS_IN_PROMPT}
 
 
 def _optional_tools(request: Request, checks: Checks) -> list[Unit]:
@@ -283,7 +333,7 @@ def _ids(units: Sequence[Removable]) -> frozenset[str]:
     return frozenset(unit.id for unit in units)
 
 
-def _within_limit(space: SearchSpace) -> SearchSpace:
+def within_limit(space: SearchSpace) -> SearchSpace:
     """Return the space, or refuse it if it has more units than a search takes."""
     if len(space.units) > settings.UNITS.value:
         what = f"A search over {len(space.units):,} {space.level}"

@@ -11,7 +11,7 @@ from ctxtap.checks.checks import SampleOutcome
 from ctxtap.errors import EditError
 from ctxtap.experiments.core.arms import Arm, Removable
 from ctxtap.experiments.core.run import Run
-from ctxtap.experiments.core.search_space import SearchSpace
+from ctxtap.experiments.core.search_space import SearchSpace, members_of
 from ctxtap.sampling.sampler import Sample
 from ctxtap.stats.cause_search.subsets import Phase, SampleHandle, Subset
 
@@ -62,7 +62,8 @@ class SubsetOracle:
             doing = f"searching {len(self.everything)} {self.space.level}"
         arms = [self.arm(kept, phase) for kept in subsets]
         sendable = {arm for arm in dict.fromkeys(arms) if self.can_send(arm)}
-        of_sent = iter(verdicts(self.run, [arm for arm in arms if arm in sendable], doing))
+        sent = [arm for arm in arms if arm in sendable]
+        of_sent = iter(verdicts(self.run, sent, doing, explores=phase == "search"))
         return [next(of_sent) if arm in sendable else None for arm in arms]
 
     def samples_for(self, handles: Sequence[SampleHandle]) -> list[Sample]:
@@ -97,6 +98,8 @@ class SubsetOracle:
 
     def warn_of_disagreement(self, arm: Arm) -> None:
         """Warn that a removal that cured one way, by filling or deleting, did not in this arm."""
+        if not arm.count.fails and arm.tally("undecided"):
+            return  # Those replies show no disagreement, and have a warning of their own.
         self.run.warn(
             "ways-disagree",
             f"Filling and deleting disagree: with {arm.label} it fails {arm.count}. "
@@ -113,17 +116,21 @@ class SubsetOracle:
         verbs = dict.fromkeys(self.space.verb(unit) for unit in self.units(removed))
         how = " or ".join(verbs)
         if not kept and len(removed) > 1:
-            return f"all {self.space.level} {how}"
+            return f"all {self.space.noun or self.space.level} {how}"
         return f"{self._ids(removed)} {how}"
 
     def _new_arm(self, kept: Subset, phase: Phase) -> Arm:
         """Make the arm for a subset. A search may use a shortened request, a confirmation never."""
         removed = self.units(self.everything - kept)
-        shortcut = self.space.shortcut if phase == "search" else ()
+        # The whole request is the baseline, whose rate is watched, and is cheap to repeat.
+        shortcut = self.space.shortcut if phase == "search" and removed else ()
         label = self.label(kept)
         if shortcut:
             label += ", shortened"
-        arm = Arm(label, units=removed)
+        arm = Arm(label, units=members_of(removed))
+        if self.space.keeps_one and not kept:
+            self._arms_without_edits.add(arm)
+            return arm
         try:
             arm.edits = [*shortcut, *self.space.without(self.run.request, removed)]
         except EditError as refusal:
@@ -140,7 +147,7 @@ class SubsetOracle:
         return f"{' '.join(shown)} and {len(ids) - len(shown)} more"
 
 
-def verdicts(run: Run, arms: Sequence[Arm], doing: str) -> list[bool | None]:
+def verdicts(run: Run, arms: Sequence[Arm], doing: str, explores: bool = True) -> list[bool | None]:
     """Return whether one fresh sample of each arm fails, or None if it gives no verdict.
 
     An error says nothing about the arm, so it is asked again until the run itself gives up.
@@ -148,7 +155,8 @@ def verdicts(run: Run, arms: Sequence[Arm], doing: str) -> list[bool | None]:
     failed: list[bool | None] = [None] * len(arms)
     waiting = list(range(len(arms)))
     while waiting:
-        samples = run.sample([arms[index] for index in waiting], doing)
+        batch = [arms[index] for index in waiting]
+        samples = run.sample(batch, doing, will_repeat=False, explores=explores)
         errors = []
         for index, sample in zip(waiting, samples, strict=True):
             failed[index] = _VERDICTS.get(sample.outcome)

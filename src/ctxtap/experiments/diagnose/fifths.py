@@ -8,11 +8,12 @@ cuts, which keep different portions. If the amount is what matters, each of them
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from ctxtap.context.model import Block, Passage
 from ctxtap.context.units import block_unit, units_of
 from ctxtap.editing.operations import old_blocks
+from ctxtap.editing.unit_groups import exchanges
 from ctxtap.experiments.diagnose.variants import Occurrence
 from ctxtap.wire.formats.registry import Request
 from ctxtap.wire.repairs.tools import pinned_tools
@@ -107,7 +108,7 @@ def _series(
     # Turns go as whole exchanges, so that every cut still has a history that makes sense.
     yield [
         [block_unit(block) for block in exchange]
-        for exchange in _exchanges(old)
+        for exchange in exchanges(old)
         if not any(block.id in thinned_ids for block in exchange)
     ]
 
@@ -131,22 +132,3 @@ def _split_if_long(unit: Passage) -> list[Passage]:
     ends = [unit.start + match.end() for match in portion.finditer(unit.text)]
     spans = pairwise([unit.start, *ends, unit.end])
     return [Passage(unit.block, start, end) for start, end in spans if start < end]
-
-
-def _exchanges(blocks: list[Block]) -> list[list[Block]]:
-    """Group blocks into exchanges: a question with its answer, or tool calls with their results."""
-    exchanges: list[list[Block]] = []
-    for _, group in groupby(blocks, lambda block: block.message):
-        message = list(group)
-        if not exchanges or _starts_exchange(message, previous=exchanges[-1][-1]):
-            exchanges.append([])
-        exchanges[-1] += message
-    return exchanges
-
-
-def _starts_exchange(message: list[Block], previous: Block) -> bool:
-    """Return whether a message opens a new exchange, given the block before it."""
-    is_question = message[0].role == "user" and message[0].kind != "tool_result"
-    if previous.kind == "tool_result":
-        return is_question or any(block.kind == "tool_call" for block in message)
-    return is_question and previous.role != "user"

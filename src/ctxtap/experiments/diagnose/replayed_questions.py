@@ -38,6 +38,10 @@ _GLANCE_SAMPLES = 4
 # Under this share of the request, filler would bury the material just as the real text does, and
 # would be expected to fail as well. The test of length against content then tells nothing.
 _TINY_SHARE = 0.01
+_FILLER_TOLD_NOTHING = (
+    "With filler of the same length the replies were undecided, so it may be the content that "
+    "matters, and not the length."
+)
 
 
 class ReplayedQuestions:
@@ -312,7 +316,9 @@ class ReplayedQuestions:
             return
         # A cut also helps when it happens to remove a culprit. Two tests look for that.
         doubt = self._doubt_from_other_fifths(baseline) or self._doubt_from_filler()
-        if doubt:
+        if doubt == _FILLER_TOLD_NOTHING:
+            self._settle("drowned", "suspected", f"{evidence} {doubt}", "suspected")
+        elif doubt:
             self._settle("drowned", "no", f"{evidence} {doubt}", "suspected")
         else:
             evidence += " Keeping any other fifth helps too."
@@ -353,6 +359,8 @@ class ReplayedQuestions:
             return None
         filler = Arm("rest replaced by filler", edits)
         baseline = self._round([filler], "telling length from content")
+        if filler.tally("undecided") > filler.count.fails:
+            return _FILLER_TOLD_NOTHING
         if not self._follow_up_test.helps(filler, baseline):
             return None
         return (
@@ -425,4 +433,6 @@ def _versus(arm: Arm, baseline: Arm) -> str:
         outcome = f"fails {count.fails} of {count.samples} times"
     else:
         outcome = f"passes all {count.samples} times"
+    if undecided := arm.tally("undecided"):
+        outcome += f", with {undecided} more undecided"
     return f"{outcome} (the baseline fails {baseline.count})"

@@ -115,7 +115,9 @@ class ResultBuilder:
             return "culprit"
         if any(index in pair for pair in self._recovering_pairs):
             return "interaction"
-        return "cleared" if revert.cleared else "inconclusive"
+        if revert.cleared and not self._search.is_often_undecided(frozenset([index])):
+            return "cleared"
+        return "inconclusive"
 
     def _recovery(self, index: int) -> float | None:
         """Return the share of the loss that reverting a block wins back, or None if unknown."""

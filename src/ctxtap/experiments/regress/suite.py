@@ -8,7 +8,7 @@ from ctxtap.experiments.core.arms import Arm
 from ctxtap.experiments.core.run import Run
 from ctxtap.experiments.regress.cases_file import Case
 from ctxtap.experiments.regress.prompt_versions import PromptBlock, Versions, edits_to_ask
-from ctxtap.stats.regression_search import BASELINE, CANDIDATE, Variant
+from ctxtap.stats.regression_search import BASELINE, CANDIDATE, Score, Variant
 from ctxtap.store.capture import Capture
 from ctxtap.wire.edits import Edit, apply
 from ctxtap.wire.formats.registry import parse
@@ -90,15 +90,17 @@ class SuiteArms:
                 self.built[variant, case] = arm
                 run.warn_of_repairs(arm.edits, arm.capture)
 
-    def scores(self, wanted: Sequence[tuple[Variant, int]], doing: str) -> list[float | None]:
+    def scores(self, wanted: Sequence[tuple[Variant, int]], doing: str) -> list[Score | None]:
         """Return a fresh score for each variant and case, or None where no reply was judged."""
         arms = [self._arm(variant, case) for variant, case in wanted]
         positions = [position for position, arm in enumerate(arms) if arm]
         samples = self._run.sample([arm for arm in arms if arm], doing)
-        scores: list[float | None] = [None] * len(wanted)
+        scores: list[Score | None] = [None] * len(wanted)
         for position, sample in zip(positions, samples, strict=True):
             if sample.outcome in ("pass", "fail"):
                 scores[position] = sample.credit
+            elif sample.outcome == "undecided":
+                scores[position] = "undecided"
         return scores
 
     def _arm(self, variant: Variant, case: int) -> Arm | None:
@@ -118,4 +120,6 @@ class SuiteArms:
         template_index = suite.template_indexes[case]
         self._run.body(edits, template_index)
         label = f"{suite.label(variant)}, {suite.cases[case].name}"
-        return Arm(label, edits, capture=template_index, checks=suite.cases[case].checks)
+        checks = suite.cases[case].checks
+        is_old = variant == BASELINE
+        return Arm(label, edits, capture=template_index, checks=checks, is_old_version=is_old)

@@ -16,11 +16,11 @@ The limits below are judgements about what makes a short, believable answer.
 import copy
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, pairwise
 
 from ctxtap.stats.cause_search import placebos
-from ctxtap.stats.cause_search.quickxplain import minimise
+from ctxtap.stats.cause_search.quickxplain import minimise, minimise_by_prefixes
 from ctxtap.stats.cause_search.subsets import (
     MOST_FIXES,
     NO_UNITS,
@@ -49,6 +49,21 @@ _MOST_UNITS_WITHOUT_PLACEBOS = 2
 _CHUNK_COUNTS = (2, 4, 8)
 # All the pairs of 16 units. Each is a sample, and their number grows with the square of the units.
 _MOST_PAIRS = 120
+# Among more units than this, halving them in every way takes fewer samples than removing each.
+_FEWEST_UNITS_TO_SEPARATE = 16
+# Removing each unit alone costs a sample for each, so it is tried only among this many.
+_MOST_SINGLE_REMOVALS = 80
+# Up to this many units, the two ways to shrink a set cost about the same.
+_MOST_UNITS_FOR_QUICKXPLAIN = 40
+
+
+def can_afford_pairs(units: int) -> bool:
+    """Return whether there are pairs among so many units, and few enough to try removing each."""
+    return 0 < math.comb(units, 2) <= _MOST_PAIRS
+
+
+class _LengthEffectError(Exception):
+    """It takes a large removal to cure the request, and as much other text cures it too."""
 
 
 class DeterministicSearch:
@@ -59,32 +74,29 @@ class DeterministicSearch:
         sizes: Sequence[int],
         oracle: Oracle,
         rng: random.Random,
-        likely_required: Subset = NO_UNITS,
+        likely_required: Sequence[Subset] = (),
+        favoured: Sequence[int] = (),
     ) -> None:
         """Prepare a search of units whose lengths are `sizes`.
 
         The caller must already have seen the full request fail: the search takes that as given.
 
-        `likely_required` is a guess at the units that the request cannot pass without, such as
+        `likely_required` are guesses at the units that the request cannot pass without, such as
         those that hold the expected reply. If the request fails with no units, keeping only these
-        is tried first. A wrong guess costs a sample.
+        is tried first. `favoured` are the units to suspect first. A wrong guess costs a sample.
         """
         self.result = SearchResult()
         self._sizes = sizes
         self._rng = rng
         self._likely_required = likely_required
+        self._favoured = favoured
         self._verdicts = VerdictCache(len(sizes), oracle)
         self._everything = self._verdicts.everything
         self._tries_pairs = False  # Only `by_pairs` sets it, on its copy of the search.
 
     def floor_passes(self) -> bool:
         """Return whether the request passes with no units, or only the likely required ones."""
-        return self._verdicts.passes(NO_UNITS) or self._verdicts.passes(self._likely_required)
-
-    @property
-    def can_afford_pairs(self) -> bool:
-        """Whether there are few enough units to try removing every pair of them."""
-        return math.comb(len(self._everything), 2) <= _MOST_PAIRS
+        return any(self._verdicts.passes(kept) for kept in (NO_UNITS, *self._likely_required))
 
     def by_pairs(self) -> "DeterministicSearch":
         """Return a search that also tries removing pairs. It shares this one's verdicts."""
@@ -95,15 +107,19 @@ class DeterministicSearch:
     def run(self) -> SearchResult:
         """Search until there is a conclusion, and return it. The oracle may raise to stop it."""
         self.result = SearchResult()
-        known_fix = NO_UNITS
-        if not self._verdicts.passes(NO_UNITS):
-            known_fix = self._find_any_fix()
-            if not known_fix:
-                self.result.status = "nothing"
-                return self.result
-            self.result.required = self._find_required(known_fix)
-        causes = self._find_causes(known_fix)
-        self._settle_fixes(causes, known_fix)
+        try:
+            known_fix = NO_UNITS
+            if not self._verdicts.passes(NO_UNITS):
+                known_fix = self._find_any_fix()
+                if not known_fix:
+                    self.result.status = "nothing"
+                    return self.result
+                self.result.required = self._find_required(known_fix)
+            causes = self._find_causes(known_fix)
+            self._settle_fixes(causes, known_fix)
+        except _LengthEffectError:
+            self.result = SearchResult("length")
+            return self.result
         if self._needs_placebos():
             self._try_placebos()
         if self.result.status == "open":
@@ -115,7 +131,7 @@ class DeterministicSearch:
         for removal in self._removals_to_try():
             if self._verdicts.cures(removal):
                 self.result.suspects = removal  # In case the search is stopped while shrinking it.
-                fix = minimise(sorted(removal), self._verdicts.cures)
+                fix = self._shrink_to_fix(removal)
                 self.result.suspects = fix
                 return fix
         return NO_UNITS
@@ -123,13 +139,22 @@ class DeterministicSearch:
     def _removals_to_try(self) -> Iterator[Subset]:
         """Yield removals that may cure a request whose empty floor fails, the largest first."""
         units = sorted(self._everything)
-        yield self._everything - self._likely_required
+        for guess in self._likely_required:
+            yield self._everything - guess
         for chunks in _CHUNK_COUNTS:
             if len(units) >= 2 * chunks:  # Smaller chunks would be the single units below.
                 cuts = [len(units) * number // chunks for number in range(chunks + 1)]
                 for start, end in pairwise(cuts):
                     yield frozenset(units[start:end])
-        for unit in units:
+        if len(units) > _FEWEST_UNITS_TO_SEPARATE:
+            # Any two units differ in some bit of their numbers. So one of these halves removes a
+            # cause and keeps a required unit, even if the two are neighbours.
+            for bit in range(units[-1].bit_length()):
+                half = frozenset(unit for unit in units if unit >> bit & 1)
+                yield half
+                yield self._everything - half
+        singles = units if len(units) <= _MOST_SINGLE_REMOVALS else []
+        for unit in (*self._favoured, *singles):
             yield frozenset({unit})
         if self._tries_pairs:
             for pair in combinations(units, 2):
@@ -137,11 +162,13 @@ class DeterministicSearch:
 
     def _find_required(self, fix: Subset) -> Subset:
         """Return a smallest set of units that passes, and has none of the fix in it."""
-        hint_passes = self._verdicts.known.get(self._likely_required) is False
-        if hint_passes and self._likely_required.isdisjoint(fix):
-            passing = self._likely_required
-        else:
-            passing = self._everything - fix
+        passing = self._everything - fix
+        for guess in self._likely_required:
+            if self._verdicts.known.get(guess) is False and guess.isdisjoint(fix):
+                passing = guess
+                break
+        if len(passing) > _MOST_UNITS_FOR_QUICKXPLAIN:
+            return minimise_by_prefixes(sorted(passing), self._verdicts.passes, _MOST_REQUIRED)
         return minimise(sorted(passing), self._verdicts.passes)
 
     def _find_causes(self, known_fix: Subset) -> list[Subset]:
@@ -174,8 +201,32 @@ class DeterministicSearch:
         """Return a smallest part of a failing subset that fails beside the required units alone."""
         required = self.result.required
         candidates = failing - required
-        in_order = sorted(candidates & preferred) + sorted(candidates - preferred)
-        return minimise(in_order, lambda units: self._verdicts.fails(required | units))
+        first = sorted(preferred) or self._favoured
+        return self._shrink(candidates, first, lambda units: self._verdicts.fails(required | units))
+
+    def _shrink_to_fix(self, removal: Subset) -> Subset:
+        """Return a smallest part of a removal that cures too, or raise _LengthEffectError."""
+        fix = self._shrink(removal, self._favoured, self._verdicts.cures)
+        if len(fix) <= _LARGEST_CAUSE or len(removal) <= _MOST_UNITS_FOR_QUICKXPLAIN:
+            return fix
+        # To shrink a large fix to the end is costly, and pointless if any such removal cures.
+        so_far = SearchResult(fixes=[fix], suspects=fix, required=self.result.required)
+        if placebos.placebos_cure(so_far, self._verdicts, self._sizes, self._rng):
+            raise _LengthEffectError
+        return minimise(sorted(fix), self._verdicts.cures)
+
+    def _shrink(
+        self, units: Subset, first: Sequence[int], holds: Callable[[Subset], bool]
+    ) -> Subset:
+        """Return a part of the units that holds too, preferring those that are `first`.
+
+        It has no unit to spare, unless there are many units and it is larger than a cause may be.
+        """
+        likely = [unit for unit in first if unit in units]
+        in_order = likely + sorted(units.difference(likely))
+        if len(units) > _MOST_UNITS_FOR_QUICKXPLAIN:
+            return minimise_by_prefixes(in_order, holds, _LARGEST_CAUSE, len(likely))
+        return minimise(in_order, holds)
 
     def _settle_fixes(self, causes: list[Subset], known_fix: Subset) -> None:
         """Record the fixes that really cure, and the causes too if they predict all of those."""
@@ -186,8 +237,7 @@ class DeterministicSearch:
             working.append(known_fix)
         if not working:
             # Removing all but the required units is known to cure, so that can be shrunk instead.
-            removable = sorted(self._everything - result.required)
-            working.append(minimise(removable, self._verdicts.cures))
+            working.append(self._shrink_to_fix(self._everything - result.required))
         result.fixes = minimal(working)
         if set(result.fixes) <= set(predicted):
             result.causes = causes

@@ -4,6 +4,9 @@ QuickXplain splits the candidates in two. It finds what is needed from the secon
 the first is kept, and then what is needed from the first while only that much of the second is. It
 takes about 2k·log2(n/k) tests for k of n units, and unlike halving it keeps a pair that straddles
 a cut.
+
+Among many units, `minimise_by_prefixes` is cheaper: about k·log2(n) tests. It also finds the units
+one at a time, so it can give up on a set that turns out to be large.
 """
 
 from collections.abc import Callable, Sequence
@@ -30,6 +33,33 @@ def minimise(units: Sequence[int], holds: Callable[[Subset], bool]) -> Subset:
         return needed
     # QuickXplain assumes that adding units never undoes the property, and a model need not agree.
     return _drop_one_by_one(min(known_to_hold, key=len), holds)
+
+
+def minimise_by_prefixes(
+    units: Sequence[int], holds: Callable[[Subset], bool], most: int, likely: int = 0
+) -> Subset:
+    """Return what `minimise` does, or if that needs over `most` units, any larger set that holds.
+
+    The last unit of the shortest prefix that holds is needed, and a binary search finds it. The
+    first `likely` units are tried by themselves before any others.
+    """
+    needed = NO_UNITS
+    candidates = list(units)
+    while candidates and len(needed) < most:
+        too_short = 0
+        long_enough = len(candidates)
+        length = likely if 0 < likely < long_enough else long_enough // 2
+        while too_short < length:
+            if holds(needed.union(candidates[:length])):
+                long_enough = length
+            else:
+                too_short = length
+            length = (too_short + long_enough) // 2
+        *candidates, last = candidates[:long_enough]
+        needed |= {last}
+        if holds(needed):
+            return needed
+    return needed.union(candidates)
 
 
 def _needed_from(

@@ -59,6 +59,8 @@ def remarks_on_arms(arms: Sequence[ArmResult]) -> list[Element]:
         if left_out:
             problem = f" ({arm.problem})" if arm.problem else ""
             remarks.append(Paragraph(f"Not counted in {arm.label}: {left_out}{problem}"))
+        if arm.undecided:
+            remarks.append(Paragraph(f"Undecided in {arm.label}: {arm.undecided} more"))
     return [Notes(remarks)] if remarks else []
 
 

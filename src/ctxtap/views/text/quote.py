@@ -1,10 +1,14 @@
 """A run's quote, as a terminal shows it before asking to go ahead."""
 
-from ctxtap.experiments.core.results import Quote
+from ctxtap.experiments.core.results import Quote, StageQuote
+from ctxtap.sampling.budget import Spend
 from ctxtap.text import plural
 from ctxtap.views.document import Document, Listing
 from ctxtap.views.text.document import as_text
 from ctxtap.views.text.layout import dollars
+
+# Few runs get further than this, and each is asked again before it spends more.
+_MOST_LATER_STAGES = 3
 
 
 def quote_lines(quote: Quote) -> list[str]:
@@ -17,10 +21,40 @@ def quote_lines(quote: Quote) -> list[str]:
     rows.append(["calls", _calls(quote)])
     rows.append(["tokens", f"about {quote.input_tokens:,} in and {quote.output_tokens:,} out"])
     rows.append(["cost", _cost(quote)])
+    if len(quote.stages) > 1:
+        first, *later = quote.stages
+        rows.append(["first", _stage(first)])
+        rows += [["later", _stage(stage)] for stage in later[:_MOST_LATER_STAGES]]
+        if len(later) > _MOST_LATER_STAGES:
+            more = plural(len(later) - _MOST_LATER_STAGES, "more stage")
+            rows.append(["", f"and {more}, which --dry-run --json lists"])
     rows += [["note", warning.message] for warning in quote.warnings]
     if quote.missing_key:
         rows.append(["note", quote.missing_key])
     return as_text(Document("quote", "", "", "", [Listing("", rows)]))
+
+
+def next_stage_line(stage: StageQuote, spend: Spend) -> str:
+    """Return what a run has spent so far, and what its next stage would add."""
+    spent = plural(spend.calls, "call")
+    if spend.cost:
+        spent += f" and {dollars(spend.cost)}"
+    return f"Spent so far: {spent}. Next, {_stage(stage)}."
+
+
+def _stage(stage: StageQuote) -> str:
+    lowest, highest = stage.calls_range
+    text = f"{stage.name}: {lowest:,} to {highest:,} calls"
+    if stage.cost_range and stage.cost_range_if_cached:
+        text += f", {_dollar_range(stage.cost_range)}"
+        if stage.cost_range_if_cached < stage.cost_range:
+            text += f" ({_dollar_range(stage.cost_range_if_cached)} if cached)"
+    return text
+
+
+def _dollar_range(costs: tuple[float, float]) -> str:
+    lowest, highest = costs
+    return f"{dollars(lowest)} to {dollars(highest)}"
 
 
 def _calls(quote: Quote) -> str:
@@ -34,7 +68,10 @@ def _calls(quote: Quote) -> str:
 
 def _cost(quote: Quote) -> str:
     if quote.cost is None or quote.max_cost is None or quote.cost_if_cached is None:
-        return f"unknown: there is no list price for {quote.model}, or none for its tier"
+        return (
+            f"unknown: there is no list price for {quote.model}, or none for its tier. "
+            "You can give one under [prices] in ctxtap.toml"
+        )
     cost = f"about {dollars(quote.cost)}"
     if quote.cost_if_cached < quote.cost:
         cost += f", or {dollars(quote.cost_if_cached)} if the prefix is cached"

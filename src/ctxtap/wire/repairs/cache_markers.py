@@ -17,7 +17,7 @@ from ctxtap.wire.repairs.body import Body, Element, children, is_within
 from ctxtap.wire.repairs.message_parts import is_thinking
 
 # Anthropic and Bedrock refuse more. OpenAI takes any number, and uses the latest.
-_MOST_MARKERS = 4
+MOST_MARKERS = 4
 _MARKER_KEYS = ("cache_control", "prompt_cache_breakpoint")
 # The keys under which a message or a part holds further parts, or else one string.
 _CONTENT_KEYS = ("content", "output", "tool_calls")
@@ -25,7 +25,7 @@ _CONTENT_KEYS = ("content", "output", "tool_calls")
 _ANTHROPIC_UNMARKABLE = ("fallback", "mcp_tool_listing")
 _CHAT_MARKABLE = ("text", "image_url", "input_audio", "file")
 
-type _Place = tuple[JsonPath, Any]
+type Place = tuple[JsonPath, Any]
 """An object that could have a marker, or a string that could be made into one."""
 
 
@@ -43,22 +43,22 @@ def moved_markers(body: Body, patches: Sequence[Patch]) -> Iterator[Patch]:
         elif isinstance(patch, Add) and isinstance(patch.value, Raw):
             moved_tools.append(loads(patch.value.text))
 
-    places = list(_places(body))
+    places = list(places_of(body))
     for key in _MARKER_KEYS:
-        target: _Place | None = None
+        target: Place | None = None
         for path, value in places:
             marker = as_object(value).get(key)
             if not is_within(path, removed):
                 if marker:
                     target = None  # The prefix up to here is cached already.
-                elif not is_within(path, replaced) and _can_take(body, key, (path, value)):
+                elif not is_within(path, replaced) and can_take(body, key, (path, value)):
                     target = path, value
             elif marker and target and value not in moved_tools:
-                yield _marked(body, target, {key: marker}, splices[target[0]])
+                yield marked(body, target, {key: marker}, splices[target[0]])
                 target = None
 
 
-def _marked(body: Body, place: _Place, marker: Json, splices: list[Splice]) -> Patch:
+def marked(body: Body, place: Place, marker: Json, splices: list[Splice]) -> Patch:
     """Return a patch that marks a place. A string becomes a list of one text, which reads alike."""
     path, value = place
     if isinstance(value, str):
@@ -67,7 +67,7 @@ def _marked(body: Body, place: _Place, marker: Json, splices: list[Splice]) -> P
     return Put((*path, key), setting)
 
 
-def _places(body: Body) -> Iterator[_Place]:
+def places_of(body: Body) -> Iterator[Place]:
     """Yield the places in the order of the cache. A part comes after the parts inside it."""
     yield from body.elements("tools")
     if isinstance(body.data.get("system"), str):
@@ -77,7 +77,7 @@ def _places(body: Body) -> Iterator[_Place]:
         yield from _places_in(message)
 
 
-def _places_in(element: Element) -> Iterator[_Place]:
+def _places_in(element: Element) -> Iterator[Place]:
     path, value = element
     for key in _CONTENT_KEYS:
         if isinstance(value.get(key), str):
@@ -87,7 +87,7 @@ def _places_in(element: Element) -> Iterator[_Place]:
     yield element
 
 
-def _can_take(body: Body, key: str, place: _Place) -> bool:
+def can_take(body: Body, key: str, place: Place) -> bool:
     """Return whether the provider takes a marker of this kind at a place."""
     path, value = place
     text = value if isinstance(value, str) else value.get("text")
@@ -124,7 +124,7 @@ def markers_are_within_limits(body: Body) -> Iterator[Patch]:
     more of the request.
     """
     markers: list[Element] = cache_points.points(body)
-    places = list(_places(body))
+    places = list(places_of(body))
     # A marker at the top of the request stands for one on its last block.
     automatic = object_at(body.data, "cache_control")
     last_part = next(reversed(places[:-1]), None)
@@ -139,7 +139,7 @@ def markers_are_within_limits(body: Body) -> Iterator[Patch]:
         else:
             markers.append(((*path, "cache_control"), marker))
 
-    room = _MOST_MARKERS - bool(automatic)
+    room = MOST_MARKERS - bool(automatic)
     long_one_follows = False
     for path, marker in reversed(markers):
         if room == 0 or (long_one_follows and not _lasts_long(marker)):

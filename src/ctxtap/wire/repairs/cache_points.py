@@ -14,7 +14,7 @@ def moved_points(body: Body, patches: Sequence[Patch]) -> Iterator[Patch]:
     if not removed or not body.speaks("bedrock-converse"):
         return
     added = {patch.path for patch in patches if isinstance(patch, Add)}
-    tools, *prompt = _lists(body)
+    tools, *prompt = part_lists(body)
     # Some models take no cache point among the tools, so one from the prompt never goes there.
     yield from _moved_among([tools], removed, added)
     yield from _moved_among(prompt, removed, added)
@@ -33,7 +33,7 @@ def _moved_among(
                 lost_its_block = is_removed
                 if not is_removed:
                     previous = part
-                    target = path if _can_be_marked(part) else target
+                    target = path if can_be_marked(part) else target
                 continue
             if path in removed:
                 continue  # The edit is about the cache point itself.
@@ -48,7 +48,7 @@ def _moved_among(
 
 def points_follow_a_block(body: Body) -> Iterator[Patch]:
     """A cache point is refused first in its list, and after another or after reasoning."""
-    for parts in _lists(body):
+    for parts in part_lists(body):
         previous = None
         for path, part in parts:
             if "cachePoint" in part and not _can_precede(previous):
@@ -58,7 +58,7 @@ def points_follow_a_block(body: Body) -> Iterator[Patch]:
 
 def points_do_not_follow_documents(body: Body) -> Iterator[Patch]:
     """A cache point is refused straight after a document, so it goes before the documents."""
-    for parts in _lists(body):
+    for parts in part_lists(body):
         target: JsonPath | None = None
         previous: Json = {}
         for path, part in parts:
@@ -68,7 +68,7 @@ def points_do_not_follow_documents(body: Body) -> Iterator[Patch]:
                     if target:
                         yield Add(after(target), part)
                 target = None
-            elif _can_be_marked(part):
+            elif can_be_marked(part):
                 target = path
             previous = part
 
@@ -77,13 +77,13 @@ def points(body: Body) -> list[Element]:
     """Return the path of each cache point with its settings, in the order of the cache."""
     return [
         (path, object_at(part, "cachePoint"))
-        for parts in _lists(body)
+        for parts in part_lists(body)
         for path, part in parts
         if "cachePoint" in part
     ]
 
 
-def _lists(body: Body) -> list[list[Element]]:
+def part_lists(body: Body) -> list[list[Element]]:
     """Return the tools, the system prompt, and the parts of each message."""
     if not body.speaks("bedrock-converse"):
         return []
@@ -96,5 +96,5 @@ def _can_precede(part: Json | None) -> bool:
     return part is not None and "cachePoint" not in part and "reasoningContent" not in part
 
 
-def _can_be_marked(part: Json) -> bool:
+def can_be_marked(part: Json) -> bool:
     return _can_precede(part) and "document" not in part
