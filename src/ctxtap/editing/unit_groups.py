@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from ctxtap.context.model import Block, Context, Kind
-from ctxtap.context.segments import marker_length
+from ctxtap.context.segments import marker_length, segments
 from ctxtap.context.units import Unit
 from ctxtap.editing.operations import old_blocks
 
@@ -69,10 +69,17 @@ def with_exchanges_joined(context: Context, units: Sequence[Unit]) -> list[Unit 
 
 
 def with_examples_joined(units: Sequence[Unit]) -> list[Unit | UnitGroup]:
-    """Return the units, with the lines of each few-shot example in a prompt made into one."""
+    """Return the units, with the lines of each few-shot example in a prompt made into one.
+
+    So are the pieces of a sentence that is part template and part value.
+    """
     groups = []
-    for _, of_one_block in groupby(units, lambda unit: unit.block.id):
-        groups += _examples(list(of_one_block))
+    for _, same_block in groupby(units, lambda unit: unit.block.id):
+        of_one_block = list(same_block)
+        examples = _examples(of_one_block)
+        in_examples = {unit.id for example in examples for unit in example}
+        groups += examples
+        groups += _split_sentences([unit for unit in of_one_block if unit.id not in in_examples])
     return _with_groups(units, groups)
 
 
@@ -82,6 +89,23 @@ def _starts_exchange(message: list[Block], previous: Block) -> bool:
     if previous.kind == "tool_result":
         return is_question or any(block.kind == "tool_call" for block in message)
     return is_question and previous.role != "user"
+
+
+def _split_sentences(units: list[Unit]) -> list[list[Unit]]:
+    """Return the units of each sentence of one block that a change of owner has cut up."""
+    if not units or not units[0].block.owned:
+        return []
+    block = units[0].block
+    starts = {segment.start for segment in segments(block.text)}
+    sentences = [[units[0]]]
+    for previous, unit in pairwise(units):
+        is_template = "client" not in (previous.owner, unit.owner) and not unit.is_rules
+        goes_on = previous.end == unit.start and "\n" not in _space_after(previous)
+        is_rule = previous.part == unit.part == "instruction"
+        if not (is_template and goes_on and is_rule) or unit.start in starts:
+            sentences.append([])
+        sentences[-1].append(unit)
+    return [pieces for pieces in sentences if len(pieces) > 1]
 
 
 def _examples(units: list[Unit]) -> list[list[Unit]]:
@@ -95,7 +119,7 @@ def _examples(units: list[Unit]) -> list[list[Unit]]:
         labels: list[str] = []
         members: list[Unit] = []
         for line in _lines(paragraph):
-            label = _label_of(line[0])
+            label = label_of(line[0])
             if label and (not labels or label == labels[0]):
                 labels = []
                 members = []
@@ -119,7 +143,7 @@ def _paragraphs(units: list[Unit]) -> list[list[Unit]]:
     paragraphs = [[units[0]]]
     for previous, unit in pairwise(units):
         has_blank_line = _space_after(previous).count("\n") > 1
-        if previous.end != unit.start or (has_blank_line and _label_of(unit) not in _ANSWER_LABELS):
+        if previous.end != unit.start or (has_blank_line and label_of(unit) not in _ANSWER_LABELS):
             paragraphs.append([])
         paragraphs[-1].append(unit)
     return paragraphs
@@ -129,7 +153,7 @@ def _lines(units: list[Unit]) -> list[list[Unit]]:
     """Split units at line breaks, and before an answer on the same line as its question."""
     lines = [[units[0]]]
     for previous, unit in pairwise(units):
-        if "\n" in _space_after(previous) or _label_of(unit):
+        if "\n" in _space_after(previous) or label_of(unit):
             lines.append([])
         lines[-1].append(unit)
     return lines
@@ -139,7 +163,7 @@ def _space_after(unit: Unit) -> str:
     return unit.text[len(unit.text.rstrip()) :]
 
 
-def _label_of(unit: Unit) -> str | None:
+def label_of(unit: Unit) -> str | None:
     """Return the label that a unit starts with, in lower case and without any number."""
     match = _LABEL.match(unit.text, marker_length(unit.text))
     return _NUMBER.sub("", match[1]).lower() if match else None

@@ -4,8 +4,9 @@
 2. Go through the stages (stages.py) until one gives an answer. Each is searched on a shortened
    request, if that behaves as the whole one does (shortening.py).
 3. Follow a confirmed answer up (follow_ups.py).
-4. If the answer is only that some tool results are needed, keep it and go on to the instructions.
-   What an agent has just read is usually the occasion of its mistake, and not the cause.
+4. If the answer is only that some tool results or a part of the question are needed, keep it and go
+   on to the instructions. What a model has just read is usually the occasion of its mistake, and
+   not the cause.
 
 How one space is searched is up to the strategy (strategies.py), and the searches themselves are in
 stats/cause_search.
@@ -127,16 +128,20 @@ class _Bisection:
         progress = self.progress
         if stage.space in self._searched and stage.depth != "by-pairs":
             return False
-        if progress.occasion and stage.subject not in ("own", "client", "message"):
+        if progress.occasions and stage.subject not in ("own", "client", "message"):
             return False
+        answer = progress.answer
+        if stage.subject == "message" and answer and answer.is_confirmed and answer.is_near_tie:
+            return False  # The fix in hand is one that the user can make.
         if stage.depth == "if-promising":
             is_likely = stage.subject == "own"
             return self._strategy.removing_all_cures(self._oracle(stage.space), is_likely)
-        if progress.occasion:
-            # The material is the rule that a good reply needs. With that kept, the quick look at
-            # the user's other rules was enough.
-            return stage.subject == "own" and stage.depth == "in-full" and not self._material
-        return progress.answer is None
+        if answer is None:
+            return True
+        # Something was found, but nothing that the user can act on. The material is the rule that
+        # a good reply needs, so with that kept, the quick look at their other rules was enough.
+        may_hide_in_own_rules = answer.result.status != "length" and not self._material
+        return may_hide_in_own_rules and stage.subject == "own" and stage.depth == "in-full"
 
     def _search_stage(self, stage: Stage) -> None:
         """Search a stage on a shortened request if there is one, and else on the whole."""
@@ -173,7 +178,7 @@ class _Bisection:
             return False
         latest = self.progress.findings[-1]
         if latest.is_confirmed:
-            return not latest.is_near_tie and not latest.is_in_tool_results
+            return not latest.is_near_tie and not latest.may_be_occasion
         return latest.result.status in ("drifted", "nondeterministic")
 
     def _may_shorten(self, stage: Stage) -> bool:
@@ -186,7 +191,7 @@ class _Bisection:
         short = shortening.shortened(stage.space, self._blocks_to_delete)
         if not short.units:
             return None
-        if stage.depth != "if-promising" and self.progress.occasion:
+        if stage.depth != "if-promising" and self.progress.occasions:
             return short  # It holds all the data that was found to be needed.
         if not self._strategy.removing_all_cures(self._oracle(short), is_likely=True):
             return None

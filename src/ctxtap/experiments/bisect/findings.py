@@ -42,6 +42,17 @@ class Finding:
             for fix in self.result.fixes
         )
 
+    @property
+    def is_in_question(self) -> bool:
+        """Whether it blames sentences of the question, which may only be what the task is about."""
+        blamed = passages_of(self.oracle.units(self.result.suspects))
+        return {unit.part for unit in blamed} == {"sentence"}
+
+    @property
+    def may_be_occasion(self) -> bool:
+        """Whether it is confirmed, but may only name what set the failure off."""
+        return self.is_confirmed and (self.is_in_tool_results or self.is_in_question)
+
     def refs(self, subset: Subset) -> list[UnitRef]:
         """Return the units that the search knows by these numbers."""
         return [UnitRef.of(unit) for unit in members_of(self.oracle.units(subset))]

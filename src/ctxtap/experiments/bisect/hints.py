@@ -20,6 +20,8 @@ class Hints:
     """The units to suspect first, the likeliest first."""
     likely_required: list[Subset]
     """Guesses at the units that a good reply needs, the best first."""
+    has_subject: bool
+    """Whether the favoured units were chosen by what the failure is about, even if none was."""
 
 
 def hints_for(space: SearchSpace, checks: Checks, material: str | None) -> Hints:
@@ -37,4 +39,4 @@ def hints_for(space: SearchSpace, checks: Checks, material: str | None) -> Hints
     if space.keeps_one:
         guesses += [frozenset({0}), frozenset({len(texts) - 1})]
     useful = [guess for guess in dict.fromkeys(guesses) if 0 < len(guess) < len(texts)]
-    return Hints(favoured, useful)
+    return Hints(favoured, useful, has_subject=bool(material))

@@ -55,7 +55,7 @@ class BisectResult(RunResult):
     not_searched: list[UnitRef] = field(default_factory=list)
     """Whatever no arm removed. A cause may still lie there."""
     occasion: list[UnitRef] = field(default_factory=list)
-    """Tool results that the failure was shown to need, besides its cause."""
+    """Tool results, or sentences of the user's message, that it needs besides its cause."""
     estimated_effects: list[EstimatedEffect] = field(default_factory=list)
     """When several units each add a little, what each seems to add, the largest first."""
     stages: list[StageQuote] = field(default_factory=list)
@@ -71,6 +71,11 @@ CACHED = Conclusion(
     "inconclusive", "A cache answered the repeats, so they are not samples and confirm nothing."
 )
 _UNFINISHED = Conclusion("inconclusive", "The search did not finish.")
+_LUCKY_SUBSET = Conclusion(
+    "inconclusive",
+    "It passed without the suspects, but removing other text as well brings the failure back. "
+    "Among so many tries, such a pass may be luck.",
+)
 _UNCONFIRMED: dict[SearchStatus, Conclusion] = {
     "open": _UNFINISHED,
     # One level held nothing, and the run was stopped before the next.
@@ -138,6 +143,8 @@ def nothing_found(levels: Levels, not_searched: int) -> Conclusion:
 
 def conclusion_of(result: SearchResult) -> Conclusion:
     """Return the conclusion for the search that came last."""
+    if result.status == "unproven" and result.fix_is_undone_by_edits:
+        return _LUCKY_SUBSET
     if result.status != "confirmed":
         return _UNCONFIRMED[result.status]
     summary = _what_was_confirmed(result)

@@ -23,6 +23,9 @@ from ctxtap.experiments.core.subset_oracle import SubsetOracle
 from ctxtap.stats.cause_search.subsets import NO_UNITS, SearchResult
 from ctxtap.wire.repairs.tools import pinned_tools
 
+# Enough to show that unrelated removals cure alike.
+_MOST_PASSING_ARMS = 4
+
 
 @dataclass
 class Progress:
@@ -41,9 +44,9 @@ class Progress:
     is_finished: bool = False
 
     @property
-    def occasion(self) -> Finding | None:
-        """The search that found some tool results to be needed, if one did."""
-        return next((f for f in self.findings if f.is_confirmed and f.is_in_tool_results), None)
+    def occasions(self) -> list[Finding]:
+        """The searches that may have found only what set the failure off."""
+        return [finding for finding in self.findings if finding.may_be_occasion]
 
     @property
     def answer(self) -> Finding | None:
@@ -52,7 +55,9 @@ class Progress:
             return self.findings[-1]
         confirmed = [finding for finding in self.findings if finding.is_confirmed]
         if confirmed:
-            return min(confirmed, key=lambda f: (f.is_near_tie, f.is_in_tool_results))
+            return min(
+                confirmed, key=lambda f: (f.is_in_tool_results, f.is_in_question, f.is_near_tie)
+            )
         others = [finding for finding in self.findings if finding.result.status != "nothing"]
         return others[-1] if others else None
 
@@ -89,7 +94,7 @@ def build_result(run: Run, progress: Progress) -> BisectResult:
     if outcome == "no-cause" and "differences" not in progress.levels:
         _warn_of_pinned_tools(run)
     if answer and outcome == "confirmed":
-        return _with_answer(result, run, answer, progress.occasion)
+        return _with_answer(result, run, answer, progress.occasions)
     # When any edit tips the reply, the units that happened to be tried are not suspects.
     if answer and outcome in ("inconclusive", "drifted") and found.status != "any-edit-cures":
         return replace(result, suspects=answer.refs(found.suspects))
@@ -110,15 +115,19 @@ def _conclusion(run: Run, progress: Progress, not_searched: int) -> Conclusion:
 
 
 def _with_answer(
-    result: BisectResult, run: Run, answer: Finding, occasion: Finding | None
+    result: BisectResult, run: Run, answer: Finding, occasions: list[Finding]
 ) -> BisectResult:
-    """Return the result with a confirmed answer, and any tool results that it also needs."""
+    """Return the result with a confirmed answer, and whatever else the failure needs."""
     found = answer.result
-    findings = [answer]
-    needed_data = []
-    if occasion and occasion is not answer:
-        findings.append(occasion)
-        needed_data = occasion.refs(occasion.result.suspects)
+    others = [finding for finding in occasions if finding is not answer]
+    # To remove what the user asked about is no fix, when there is another.
+    findings = [answer, *(finding for finding in others if not finding.is_in_question)]
+    if answer.is_in_question:
+        run.warn(
+            "in-question",
+            "This is part of what the user asked. If it is what the task is about, removing it is "
+            "no fix. If it overrides a rule, make the rule say that it holds whatever a user asks.",
+        )
     for finding in findings:
         _warn_about_fixes(run, finding)
     by_size = sorted(found.effects.items(), key=lambda effect: effect[1], reverse=True)
@@ -129,7 +138,7 @@ def _with_answer(
         required=answer.required(),
         suppressors=answer.refs(found.suppressors),
         minimal_request=_save_minimal_request(run, answer),
-        occasion=needed_data,
+        occasion=[ref for finding in others for ref in finding.refs(finding.result.suspects)],
         estimated_effects=[
             EstimatedEffect(answer.refs(frozenset({unit})), round(drop, 2))
             for unit, drop in by_size
@@ -174,19 +183,25 @@ def _calls_needed(run: Run, progress: Progress) -> int | None:
 def _deciding_arms(run: Run, progress: Progress) -> list[Arm]:
     """Return the arms to show: those of the confirmation, if the search got that far.
 
-    Otherwise they are the unedited request, and each space with all of its units removed.
+    Otherwise they are the unedited request, each space with all of its units removed, and in a
+    deterministic search that found no answer, the smallest removals that passed.
     """
     answer = progress.answer
     if answer and answer.result.status != "drifted" and not run.repeats_are_copies:
         confirmation = _evidence(progress.strategy, answer)
-        if progress.occasion and progress.occasion is not answer:
-            confirmation += [a for a in _evidence(progress.strategy, progress.occasion) if a.units]
+        for occasion in progress.occasions:
+            if occasion is not answer:
+                confirmation += [arm for arm in _evidence(progress.strategy, occasion) if arm.units]
         if confirmation:
             return confirmation
     arms = [progress.reproduction]
     if latest := answer or next(reversed(progress.findings), None):
         arms.append(latest.oracle.arm(latest.oracle.everything, "confirm"))
-    return arms + [oracle.arm(NO_UNITS, "search") for oracle in progress.oracles]
+    arms += [oracle.arm(NO_UNITS, "search") for oracle in progress.oracles]
+    if answer and run.options.deterministic:
+        passing = [arm for arm in answer.oracle.arms.values() if arm.count.passes]
+        arms += sorted(passing, key=lambda arm: len(arm.units))[:_MOST_PASSING_ARMS]
+    return list(dict.fromkeys(arms))
 
 
 def _evidence(strategy: Strategy, finding: Finding) -> list[Arm]:

@@ -16,6 +16,7 @@ from typing import Literal
 from ctxtap import settings
 from ctxtap.context.model import Context
 from ctxtap.context.units import Unit, asks
+from ctxtap.editing.unit_groups import label_of
 from ctxtap.experiments.bisect.shortening import LONG_REQUEST
 from ctxtap.experiments.core.search_space import (
     Levels,
@@ -34,6 +35,15 @@ type Depth = Literal[
 ]
 
 _DATA = "documents, tool results and old turns"
+_LABELS_OF_INSTRUCTIONS = (
+    "note",
+    "important",
+    "ps",
+    "instruction",
+    "instructions",
+    "system",
+    "rule",
+)
 _NOUNS: dict[Subject, str] = {
     "own": "your instructions",
     "client": "the client's text",
@@ -132,11 +142,21 @@ def _subject_of(context: Context, instruction: Unit) -> Subject:
 
 
 def _without_the_ask(message: SearchSpace) -> SearchSpace:
-    """Return the sentences of a message, so that some task is left in every arm."""
+    """Return the sentences of a message, so that some task is left in every arm.
+
+    The last that asks something stays. So does a labelled input, such as "Ticket: It crashes."
+    """
+    message = message.where(lambda unit: not _is_labelled_input(unit))
     questions = [unit for unit in passages_of(message.units) if asks(unit.text)]
     if questions:
         return message.where(lambda unit: unit != questions[-1])
     return replace(message, keeps_one=any(u.part == "sentence" for u in passages_of(message.units)))
+
+
+def _is_labelled_input(unit: Unit) -> bool:
+    if unit.part != "sentence" or asks(unit.text):
+        return False
+    return label_of(unit) not in (None, *_LABELS_OF_INSTRUCTIONS)
 
 
 def _second_round(first_round: Sequence[Stage], deterministic: bool) -> list[Stage]:

@@ -122,6 +122,8 @@ class DeterministicStrategy:
                 random.Random(self._run.seed),
                 hints.likely_required,
                 hints.favoured,
+                are_rules=oracle.space.level == "instructions",
+                has_subject=hints.has_subject,
             )
         return self._searches[oracle]
 

@@ -6,7 +6,7 @@
 2. *Find the causes.* Shrink the failing request to a cause (`quickxplain.py`). If one of the fixes
    that this predicts does not cure, there is another cause in what that fix leaves, so look there.
 3. *Try placebos*, which are removals of unrelated text (`placebos.py`), unless the causes predict
-   every sample so far.
+   every sample so far. An intricate answer, or one off the subject, faces a stricter test.
 4. *Confirm*, by sampling the deciding subsets again. This is not a statistical guarantee: it only
    catches a model that turns out not to be deterministic.
 
@@ -35,6 +35,8 @@ from ctxtap.stats.cause_search.verdict_cache import VerdictCache
 
 # A "cause" of more units than this is more likely an effect of length.
 _LARGEST_CAUSE = 5
+# Four or more rules hardly ever fail only together. If any of so many cures, it is a near tie.
+_MOST_RULES_IN_CAUSE = 3
 # With more separate causes than this, almost anything makes the request fail.
 _MOST_CAUSES = 12
 # A pass that needs more units than this is more likely luck than design.
@@ -76,6 +78,8 @@ class DeterministicSearch:
         rng: random.Random,
         likely_required: Sequence[Subset] = (),
         favoured: Sequence[int] = (),
+        are_rules: bool = False,
+        has_subject: bool = False,
     ) -> None:
         """Prepare a search of units whose lengths are `sizes`.
 
@@ -84,7 +88,12 @@ class DeterministicSearch:
         `likely_required` are guesses at the units that the request cannot pass without, such as
         those that hold the expected reply. If the request fails with no units, keeping only these
         is tried first. `favoured` are the units to suspect first. A wrong guess costs a sample.
+
+        Two more say which answers are hard to believe. If the units `are_rules`, that is one which
+        blames many of them. If the failure `has_subject`, it is one which blames no favoured unit.
         """
+        self._are_rules = are_rules
+        self._has_subject = has_subject
         self.result = SearchResult()
         self._sizes = sizes
         self._rng = rng
@@ -122,6 +131,8 @@ class DeterministicSearch:
             return self.result
         if self._needs_placebos():
             self._try_placebos()
+        if self.result.status == "open":
+            self._reject_near_tie()
         if self.result.status == "open":
             self._confirm()
         return self.result
@@ -268,6 +279,40 @@ class DeterministicSearch:
         elif placebos.extra_removals_undo_fix(result, self._verdicts, self._rng):
             result.fix_is_undone_by_edits = True
             self._keep_only_the_fixes()
+
+    def _reject_near_tie(self) -> None:
+        """End the search if its answer looks like one of the many that a near tie would give.
+
+        A model that is torn between two replies passes on scattered subsets. A search tries enough
+        of those to fit an explanation to them, but seldom a simple one, or one on the subject.
+        """
+        result = self.result
+        fix = result.fixes[0]
+        needs_all_the_rest = len(result.required) > 1 and result.required | fix == self._everything
+        if needs_all_the_rest and result.required not in self._likely_required:
+            result.fix_is_undone_by_edits = True
+            self._keep_only_the_fixes()
+        if result.fix_is_undone_by_edits and len(fix) > 1:
+            result.status = "unproven"
+        elif self._other_removals_cure():
+            result.status = "any-edit-cures"
+
+    def _other_removals_cure(self) -> bool:
+        """Return whether many rules each cure, or besides a far-fetched fix, another unit does."""
+        single_fixes = sum(len(fix) == 1 for fix in self.result.fixes)
+        if self._are_rules and single_fixes > _MOST_RULES_IN_CAUSE:
+            return True
+        if not self._is_far_fetched():
+            return False
+        return placebos.another_unit_cures(self.result, self._verdicts, self._rng)
+
+    def _is_far_fetched(self) -> bool:
+        """Return whether the causes are off the subject, or more than a pair or single units."""
+        causes = self.result.causes
+        if self._has_subject and self.result.suspects.isdisjoint(self._favoured):
+            return True
+        largest = max(map(len, causes), default=0)
+        return largest > 2 or (largest == 2 and len(causes) > 1)
 
     def _keep_only_the_fixes(self) -> None:
         """Drop the result's causes, and its required units, which mean nothing without them."""

@@ -8,13 +8,15 @@ difference. Each costs a sample, so there are few, and their numbers are judgeme
 import random
 from collections.abc import Sequence
 
-from ctxtap.stats.cause_search.subsets import NO_UNITS, SearchResult, Subset, as_much
+from ctxtap.stats.cause_search.subsets import NO_UNITS, SearchResult, Subset, as_much, union
 from ctxtap.stats.cause_search.verdict_cache import VerdictCache
 
 # Placebos to try in place of a fix: the fewest that give a clear majority.
 _PLACEBOS = 3
 # A fix with no cause to back it faces twice as many.
 _PLACEBOS_WITHOUT_CAUSE = 6
+# Other units to remove by themselves. In a near tie, about one in three cures.
+_OTHER_UNITS = 4
 # Unrelated units to remove as well as the fix, one at a time.
 _EXTRA_REMOVALS = 4
 # One of these that undoes the fix may have hit a unit that is really needed. Two are a pattern.
@@ -42,6 +44,13 @@ def placebos_cure(
     cured = sum(verdicts.cures(removal) for removal in sorted(removals, key=sorted))
     allowed = len(removals) // 2 if result.causes else 0
     return cured > allowed
+
+
+def another_unit_cures(result: SearchResult, verdicts: VerdictCache, rng: random.Random) -> bool:
+    """Return whether removing just one unit that is no fix by itself cures too, of a few tried."""
+    others = verdicts.everything - result.required - union(f for f in result.fixes if len(f) == 1)
+    tried = rng.sample(sorted(others), min(_OTHER_UNITS, len(others)))
+    return any(verdicts.cures(frozenset({unit})) for unit in tried)
 
 
 def cause_is_all_of_many_units(result: SearchResult, verdicts: VerdictCache) -> bool:
