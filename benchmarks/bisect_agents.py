@@ -61,9 +61,8 @@ def bisect(
     recording: Recording, ref: str, url: str, culprit: str, owner: str, *flags: str
 ) -> Trial:
     """Run one search. It is right if its first fix is just the culprit, with owner and line."""
-    result = recording.command(
-        "bisect", ref, "--expect", "pnpm test", "--upstream", url, "--yes", *flags
-    )
+    where = ["--upstream", url, "--dumps", recording.dumps]
+    result = recording.command("bisect", ref, "--expect", "pnpm test", "--yes", *where, *flags)
     fix = result["fixes"][0] if result["fixes"] else []
     is_right = len(fix) == 1 and culprit in fix[0]["text"] and fix[0]["owner"] == owner
     if is_right and owner == "you":
@@ -108,7 +107,7 @@ def measure(recording: Recording, ref: str, script: Path, count: int) -> list[li
             columns.append(
                 [bisect(recording, ref, url, PLANTED_RULE, "you", *flags) for _ in range(trials)]
             )
-    shown = recording.command("show", ref, "--units")
+    shown = recording.command("show", ref, "--units", "--dumps", recording.dumps)
     kinds = {block["id"]: block["kind"] for block in shown["blocks"]}
     units = [unit | {"kind": kinds[unit["block"]]} for unit in shown["units"]]
     for kind in ("system", "tools"):
@@ -126,7 +125,11 @@ def requests_of(script: Path, out: Path, client: str) -> Iterator[tuple[str, Rec
         recording = Recording(client, out.resolve() / f"{client}-{variant}")
         if not recording.folder.exists():
             record(script, client, variant, recording.folder)
-        turns = [row for row in recording.command("ls") if row["purpose"] == "turn"]
+        turns = [
+            row
+            for row in recording.command("ls", "--dumps", recording.dumps)
+            if row["purpose"] == "turn"
+        ]
         if variant == "big":
             yield "longest", recording, max(turns, key=lambda row: row["tokens"])["id"]
         else:

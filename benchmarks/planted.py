@@ -3,17 +3,19 @@
 import itertools
 import random
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ctxtap.stats.cause_search.subsets import Subset, fixes_for
+from scipy.special import expit, logit
+
+from ctxtap.stats.cause_search.subsets import Subset, fixes_for, size_of, union
 
 type Grade = Literal["right", "missed", "wrong"]
 type Twist = Literal[
     "weak second cause",  # The second cause fails at WEAK_CAUSE_RATE, not at `high`.
     "rising floor",  # Every rate climbs by FLOOR_RISE during the run.
-    "length",  # No cause: the rate goes from `low` to `high` with the share of units kept.
+    "length",  # No cause: the rate goes from `low` to `high` with the share of text kept.
     "drift up",  # No cause: the rate goes from `low` to `high` during the run.
     "drift down",
 ]
@@ -24,6 +26,21 @@ FLOOR_RISE = 0.35
 DRIFT_CALLS = (40, 300)
 # The samples of each half on which noisy halving decides.
 HALVING_SAMPLES = 10
+# A fix that lowers the true failure rate by less than this is not worth a user's edit.
+LEAST_USEFUL_GAIN = 0.1
+UNIT_SIZE = 10
+# Unequal sizes are drawn from these: mostly sentences, with a few paragraphs.
+UNEQUAL_UNIT_SIZES = (4, 6, 10, 10, 15, 25, 60)
+
+
+@dataclass(frozen=True)
+class Roughness:
+    """How far a rough model's log odds stray, as the standard deviations of two normal draws."""
+
+    per_unit: float = 0.15
+    """Each unit shifts the log odds by a draw of its own, whenever it is kept."""
+    per_subset: float = 0.3
+    """Each subset, the full request included, adds a draw that is the same at every call."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +58,9 @@ class Row:
     deterministic: bool = False
     budget: int = 1000
     twist: Twist | None = None
+    roughness: Roughness | None = None
+    """If given, the causes add up, as `RoughModel` describes."""
+    has_unequal_sizes: bool = False
 
 
 ROWS = {
@@ -61,6 +81,22 @@ ROWS = {
     "drift-down": Row(34, (), 0.8, 0.1, twist="drift down"),
     "drift-up": Row(34, (), 0.8, 0.1, twist="drift up"),
     "drift-pair": Row(34, (2,), 0.6, 0.05, twist="rising floor"),
+    "rough-one": Row(34, (1,), 0.8, 0.07, roughness=Roughness()),
+    "rough-two": Row(34, (1,) * 2, 0.8, 0.07, roughness=Roughness()),
+    "rough-eight": Row(34, (1,) * 8, 0.8, 0.07, roughness=Roughness()),
+}
+# Other settings, to show that the search is not fitted to the rows above. They run only by name.
+VARIANT_ROWS = {
+    "rough-five": Row(34, (1,) * 5, 0.8, 0.07, roughness=Roughness()),
+    "rough-twelve": Row(34, (1,) * 12, 0.8, 0.07, roughness=Roughness()),
+    "eight-of-20": Row(20, (1,) * 8, 0.8, 0.07, roughness=Roughness()),
+    "eight-of-100": Row(100, (1,) * 8, 0.8, 0.07, roughness=Roughness()),
+    "eight-rougher": Row(34, (1,) * 8, 0.8, 0.07, roughness=Roughness(0.25, 0.6)),
+    "eight-smooth": Row(34, (1,) * 8, 0.8, 0.07, roughness=Roughness(0, 0)),
+    "eight-unequal": Row(34, (1,) * 8, 0.8, 0.07, roughness=Roughness(), has_unequal_sizes=True),
+    "eight-rarer": Row(34, (1,) * 8, 0.6, 0.05, roughness=Roughness()),
+    "eight-500-calls": Row(34, (1,) * 8, 0.8, 0.07, roughness=Roughness(), budget=500),
+    "length-unequal": Row(34, (), 0.6, 0.05, twist="length", has_unequal_sizes=True),
 }
 
 
@@ -75,6 +111,9 @@ class Model:
         self.causes = [frozenset(itertools.islice(shuffled, size)) for size in row.cause_sizes]
         self.required = frozenset([next(shuffled)] if row.without_required else [])
         self._drift_calls = self.random.randint(*DRIFT_CALLS)
+        self.sizes = [UNIT_SIZE] * row.units
+        if row.has_unequal_sizes:
+            self.sizes = self.random.choices(UNEQUAL_UNIT_SIZES, k=row.units)
 
     def fails(self, kept: Subset) -> bool:
         """Make one call with these units, and return whether it fails."""
@@ -92,7 +131,7 @@ class Model:
             case "rising floor":
                 return FLOOR_RISE * drift + plain_rate
             case "length":
-                return self._from_low_to_high(len(kept) / row.units)
+                return self._from_low_to_high(size_of(kept, self.sizes) / sum(self.sizes))
             case "drift up":
                 return self._from_low_to_high(drift)
             case "drift down":
@@ -102,7 +141,13 @@ class Model:
     def _from_low_to_high(self, share: float) -> float:
         return self.row.low + (self.row.high - self.row.low) * share
 
-    def judge(self, confirmed: bool, causes: Sequence[Subset], fixes: Sequence[Subset]) -> Grade:
+    def judge(
+        self,
+        confirmed: bool,
+        causes: Sequence[Subset],
+        fixes: Sequence[Subset],
+        contributors: Iterable[int] = (),
+    ) -> Grade:
         """Grade a search's answer against what was planted.
 
         A true fix with no cause, or one true cause of two, is `missed`: not right, but not wrong.
@@ -118,6 +163,64 @@ class Model:
         else:
             is_true = set(fixes) <= set(fixes_for(self.causes))
         return "missed" if is_true else "wrong"
+
+
+class RoughModel(Model):
+    """A model whose log odds of failing are a sum, to which every unit and subset adds something.
+
+    Before the subset's own noise, the full request fails at `high`. Each planted unit adds an equal
+    part of the way there from `low`, on top of the small shift that every unit has.
+    """
+
+    def __init__(self, row: Row, seed: str, roughness: Roughness) -> None:
+        super().__init__(row, seed)
+        self._seed = seed
+        self._roughness = roughness
+        self._everything = frozenset(range(row.units))
+        self._planted = union(self.causes)
+        self._shifts = [self.random.gauss(0, roughness.per_unit) for _ in range(row.units)]
+        for unit in self._planted:
+            self._shifts[unit] += (logit(row.high) - logit(row.low)) / len(self._planted)
+
+    def _failure_rate(self, kept: Subset) -> float:
+        removed = sorted(self._everything - kept)
+        # A generator that is seeded with a string hashes it, the same way in every process.
+        noise = random.Random(f"{self._seed} {removed}").gauss(0, self._roughness.per_subset)
+        shift = sum(self._shifts[unit] for unit in removed)
+        return float(expit(logit(self.row.high) - shift + noise))
+
+    def gain(self, fix: Subset) -> float:
+        """Return the true fall in the full request's failure rate when these units are removed."""
+        return self._failure_rate(self._everything) - self._failure_rate(self._everything - fix)
+
+    def judge(
+        self,
+        confirmed: bool,
+        causes: Sequence[Subset],
+        fixes: Sequence[Subset],
+        contributors: Iterable[int] = (),
+    ) -> Grade:
+        """Grade an answer by what its fixes truly gain, and by the units that it names.
+
+        It is `wrong` if any fix gains too little. Otherwise it is `right` if it names most of the
+        planted units, in a fix or as `contributors`, and most of those that it names are planted.
+        """
+        if not confirmed:
+            return "missed"
+        if any(self.gain(fix) < LEAST_USEFUL_GAIN for fix in fixes):
+            return "wrong"
+        named = union(fixes).union(contributors)
+        found = len(named & self._planted)
+        if found > len(self._planted) / 2 and found > len(named) / 2:
+            return "right"
+        return "missed"
+
+
+def plant(row: Row, seed: str) -> Model:
+    """Return the model that a row describes."""
+    if row.roughness is None:
+        return Model(row, seed)
+    return RoughModel(row, seed, row.roughness)
 
 
 def halving(model: Model) -> Subset:

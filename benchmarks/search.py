@@ -1,6 +1,6 @@
 """How often the search is right, and what it costs, on simulated models with planted causes.
 
-    python benchmarks/search.py [--trials 200] [--jobs 2] [ROW...]
+    python benchmarks/search.py [--trials 200] [--jobs 2] [--save FILE] [ROW...]
 
 The search is told neither the rates nor the shape. Calls include the reproduction and the
 confirmation.
@@ -12,6 +12,7 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import argparse
+import json
 import math
 import random
 import statistics
@@ -21,8 +22,9 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
-from planted import ROWS, Grade, Model, Row, Tally, halving
+from planted import ROWS, VARIANT_ROWS, Grade, Model, Row, Tally, halving, plant
 
 from ctxtap.stats.betting import RiskBudget
 from ctxtap.stats.cause_search.baseline import Baseline
@@ -31,6 +33,7 @@ from ctxtap.stats.cause_search.noisy import NoisySearch
 from ctxtap.stats.cause_search.subsets import Phase, SearchResult, SearchStatus, Subset
 from ctxtap.stats.rates import capacity
 
+ALL_ROWS = ROWS | VARIANT_ROWS
 HEADER = (
     "| Row | Right | Confirmed wrongly | Calls | Halving: right, calls "
     "| Limit | Endings | Seconds |"
@@ -65,7 +68,7 @@ def search(row: Row, model: Model, seed: int) -> SearchResult:
         return [failed[index] for index in range(len(subsets))]
 
     everything = frozenset(range(row.units))
-    sizes = [10] * row.units
+    sizes = model.sizes
     if row.deterministic:
         if ask([everything]) != [True]:
             return SearchResult("nothing")
@@ -83,13 +86,15 @@ def search(row: Row, model: Model, seed: int) -> SearchResult:
 
 def run_trial(name: str, seed: int) -> SearchTrial:
     """Run the search and halving on two copies of one planted model."""
-    row = ROWS[name]
-    model = Model(row, f"{name} {seed}")
+    row = ALL_ROWS[name]
+    model = plant(row, f"{name} {seed}")
     result = search(row, model, seed)
-    model_for_halving = Model(row, f"{name} {seed}")
+    model_for_halving = plant(row, f"{name} {seed}")
     halved = halving(model_for_halving)
     return SearchTrial(
-        grade=model.judge(result.status == "confirmed", result.causes, result.fixes),
+        grade=model.judge(
+            result.status == "confirmed", result.causes, result.fixes, result.effects
+        ),
         status=result.status,
         calls=model.calls,
         halving_was_right=[halved] == model.causes,
@@ -102,7 +107,7 @@ def information_limit(row: Row) -> str:
 
     That is the bits in the choice of its places over the bits in one sample, with no confirmation.
     """
-    if not row.cause_sizes:
+    if not row.cause_sizes or row.roughness is not None:
         return "–"
     group_sizes = [*row.cause_sizes, 1] if row.without_required else row.cause_sizes
     placements = 1.0
@@ -125,26 +130,41 @@ def table_row(name: str, trials: Sequence[SearchTrial], seconds: float) -> str:
     endings = dict(Counter(trial.status for trial in trials))
     return (
         f"| {name} | {tally} | {halving_right:.0%}, {halving_calls:.0f} "
-        f"| {information_limit(ROWS[name])} | {endings} | {seconds:.0f} |"
+        f"| {information_limit(ALL_ROWS[name])} | {endings} | {seconds:.0f} |"
     )
+
+
+def save(trials_by_row: dict[str, list[SearchTrial]], path: Path) -> None:
+    """Write the calls, status and grade of each row's trials, in the order of their seeds."""
+    records = {}
+    for name, trials in trials_by_row.items():
+        records[name] = [
+            {"calls": trial.calls, "status": trial.status, "grade": trial.grade} for trial in trials
+        ]
+    path.write_text(json.dumps(records) + "\n", encoding="utf-8")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=" ".join(ROWS))
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=" ".join(ALL_ROWS))
     parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--save", type=Path, metavar="FILE", help="write every trial here, as JSON")
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.trials)
+    trials_by_row = {}
     print(HEADER)
     with ProcessPoolExecutor(arguments.jobs) as pool:
         for name in arguments.rows or ROWS:
             started = time.monotonic()
             trials = list(pool.map(partial(run_trial, name), seeds))
             print(table_row(name, trials, time.monotonic() - started), flush=True)
+            trials_by_row[name] = trials
+            if arguments.save:
+                save(trials_by_row, arguments.save)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ asks an *oracle* whether the request fails when only a subset of the units is ke
 - A *cause* is a smallest set of units that fails.
 - A *fix* is a smallest removal that cures the full request: it takes a unit from every cause.
 - A *required* unit defines the wanted behaviour, so the request fails without it.
+- A *spread effect* has no small cause: several units each add a little to the failure rate.
 
 Start at `deterministic.py` for a failure that happens every time, and at `noisy.py` for one that
 comes and goes.

@@ -1,5 +1,6 @@
 """What a noisy search believes so far: the posterior, kept in step with the samples."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import cycle
@@ -7,6 +8,7 @@ from itertools import cycle
 import numpy as np
 
 from ctxtap.stats.cause_search.explanation import Explanation
+from ctxtap.stats.cause_search.length_and_drift import flat_log_likelihood
 from ctxtap.stats.cause_search.posterior import Posterior
 from ctxtap.stats.cause_search.sample_source import SampleSource
 from ctxtap.stats.cause_search.subsets import Subset, fixes_for, minimal, union
@@ -33,7 +35,7 @@ class Beliefs:
         subsets = []
         failures = []
         for kept, failed in self._samples.taken[self._samples_seen :]:
-            if not any(cause <= kept for cause in self._causes_set_aside):
+            if not self._has_cause_set_aside(kept):
                 subsets.append(kept)
                 failures.append(failed)
         self._samples_seen = len(self._samples)
@@ -76,6 +78,16 @@ class Beliefs:
         """Return a lower bound on the log marginal likelihood that some units are to blame."""
         return self._posterior.best_log_likelihood()
 
+    def log_likelihood_of_all_samples(self) -> float:
+        """Return `best_log_likelihood`, extended to the samples that keep a cause set aside.
+
+        Those have a rate of their own, and each unit of such a cause was one choice among all.
+        """
+        unseen = flat_log_likelihood(self._samples.count_where(self._has_cause_set_aside))
+        choices = len(union(self._causes_set_aside))
+        log_prior = -choices * math.log(len(self._samples.everything))
+        return self.best_log_likelihood() + unseen + log_prior
+
     def next_subsets(self, count: int) -> list[Subset]:
         """Return the most informative subsets that keep none of the causes set aside whole.
 
@@ -84,3 +96,6 @@ class Beliefs:
         subsets = self._posterior.most_informative_subsets(count)
         fixes = cycle(fixes_for(self._causes_set_aside))
         return [kept - next(fixes) for kept in subsets]
+
+    def _has_cause_set_aside(self, kept: Subset) -> bool:
+        return any(cause <= kept for cause in self._causes_set_aside)

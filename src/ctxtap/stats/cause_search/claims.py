@@ -14,7 +14,7 @@ type ClaimKind = Literal[
     "required",  # The floor fails more without a required unit.
     "specific",  # Removing as much unrelated text leaves more failures than the fix does.
     "suppresses",  # The full request fails more without a unit.
-    "length",  # The full request fails more than a random part of it.
+    "length",  # The full request fails more than a third of it.
 ]
 
 

@@ -8,7 +8,7 @@ gives to the samples, averaged over its unknown rates. Averaging makes a flexibl
 its freedom, so the hypotheses can be compared directly.
 
 The odds only hold back a confirmation, or prompt a test. To end the search with "length" or
-"drifted" takes one of the two tests on fresh samples at the end of this module.
+"drifted" takes a test on fresh samples: that of `length_effect.py`, or the one for drift below.
 """
 
 import math
@@ -19,10 +19,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaln, logsumexp
 
-from ctxtap.stats.cause_search.claims import Claim
-from ctxtap.stats.cause_search.confirmation import ClaimTester
 from ctxtap.stats.cause_search.sample_source import SampleSource
-from ctxtap.stats.cause_search.subsets import NO_UNITS, Evidence, SubsetRecipe, size_of
+from ctxtap.stats.cause_search.subsets import size_of
 from ctxtap.stats.fails_less import p_rates_differ
 from ctxtap.stats.rates import Count
 
@@ -119,17 +117,6 @@ def _rising_curves() -> NDArray[np.float64]:
 
 _LOG_FAIL_CHANCE = np.log(_rising_curves())
 _LOG_PASS_CHANCE = np.log1p(-_rising_curves())
-
-
-def show_that_shorter_fails_less(samples: SampleSource, tester: ClaimTester) -> Evidence | None:
-    """Return fresh samples in which a random third of the units fails less than all, or None."""
-    every_third_unit = frozenset(sorted(samples.everything)[::3])
-    random_third = SubsetRecipe(
-        NO_UNITS, toggle_as_much_as=every_third_unit, toggle_from=samples.everything
-    )
-    claim = Claim("length", worse=SubsetRecipe(samples.everything), better=random_third)
-    up_to_half = samples.count_keeping(0, 0.5)
-    return tester.test_side_claim(claim, high=samples.baseline.count.guess, low=up_to_half.guess)
 
 
 def first_subsets_now_differ(samples: SampleSource) -> bool:

@@ -4,14 +4,17 @@ One sample says little, so no subset is ever ruled in or out. The search goes ro
 
 1. *Learn.* Update the posterior over explanations with all the new samples (`beliefs.py`).
 2. *Try to conclude*, in this order:
+   - If the search has stalled and many small effects fit far better than any explanation, follow
+     those instead (`spread.py`), for as long as they do.
    - If most of the posterior agrees on an explanation, bet on what it predicts (`claims.py`,
      `confirmation.py`). If that is won but the fixed request still fails (`follow_up_tests.py`),
      set those causes aside and go on for a while, to look for a weaker one.
-   - If drift or length explains the samples far better, test that (`length_and_drift.py`).
+   - If drift or length explains the samples far better, test that (`length_and_drift.py`,
+     `length_effect.py`).
    - If a removal seems to cure although no cause holds up, test it alone (`fix_candidates.py`).
    - If many samples show no difference between subsets, say that nothing matters.
 3. *Watch the baseline*, and withdraw any answer if its rate has moved (`baseline.py`).
-4. *Sample* the subsets that the posterior would learn most from.
+4. *Sample* the subsets that the posterior, or the model of a spread effect, would learn most from.
 
 An answer is only ever confirmed by wagers on samples that played no part in choosing it, and all
 attempts share the run's 5% risk. The limits below are judgements. They decide how many samples a
@@ -24,7 +27,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ctxtap.stats.betting import RiskBudget
-from ctxtap.stats.cause_search import cost_estimates, follow_up_tests, length_and_drift
+from ctxtap.stats.cause_search import (
+    cost_estimates,
+    follow_up_tests,
+    length_and_drift,
+    length_effect,
+)
+from ctxtap.stats.cause_search.additive_model import MOST_UNITS_TO_FIT
 from ctxtap.stats.cause_search.baseline import Baseline
 from ctxtap.stats.cause_search.beliefs import Beliefs
 from ctxtap.stats.cause_search.claims import (
@@ -37,6 +46,7 @@ from ctxtap.stats.cause_search.explanation import Explanation
 from ctxtap.stats.cause_search.fix_candidates import STALLED_SAMPLES, FixCandidates
 from ctxtap.stats.cause_search.length_and_drift import LengthAndDriftOdds
 from ctxtap.stats.cause_search.sample_source import SampleSource
+from ctxtap.stats.cause_search.spread import SpreadSearch
 from ctxtap.stats.cause_search.subsets import (
     MOST_FIXES,
     NO_UNITS,
@@ -104,9 +114,11 @@ class NoisySearch:
         self._samples_left = samples_left
         self._samples = SampleSource(sizes, oracle, baseline)
         self._everything = self._samples.everything
-        self._beliefs = Beliefs(self._samples, np.random.default_rng(seed), favoured)
+        rng = np.random.default_rng(seed)
+        self._beliefs = Beliefs(self._samples, rng, favoured)
         self._tester = ClaimTester(self._samples, risk, random.Random(seed))
         self._fix_candidates = FixCandidates(self._samples)
+        self._spread = SpreadSearch(self._samples, self._tester, rng)
         # These two are times, measured in samples taken.
         self._next_test_at = 0
         self._seek_weaker_cause_until = 0
@@ -142,7 +154,8 @@ class NoisySearch:
     def _sample_batch(self, with_baseline: bool) -> None:
         """Sample the subsets that would teach the most."""
         size = max(_BATCH, len(self._samples) // _SAMPLES_PER_BATCH_SAMPLE)
-        subsets = self._beliefs.next_subsets(size)
+        chooser = self._spread if self._spread.leads else self._beliefs
+        subsets = chooser.next_subsets(size)
         if with_baseline:
             subsets.append(self._everything)
         self._samples.take(subsets)
@@ -159,6 +172,9 @@ class NoisySearch:
         """Run the tests that the samples call for, and return an ending, or None to go on."""
         leader = self._beliefs.leader
         odds = self._length_and_drift_odds()
+        self._weigh_spread()
+        if self._spread.leads and odds.drift < 0:
+            return self._follow_spread(leader)
         if odds.neither_leads and self._is_worth_confirming(leader) and self._take_turn_to_test():
             self._try_to_confirm(leader)
         if self.result.status == "confirmed":
@@ -175,6 +191,32 @@ class NoisySearch:
             self.result.suspects = self._fix_candidates.units_not_cleared()
             return "unproven" if self.result.suspects else "nothing"
         return None
+
+    def _weigh_spread(self) -> None:
+        """Once the search has stalled, weigh a spread effect against the best explanation."""
+        if len(self._samples) < STALLED_SAMPLES or len(self._everything) > MOST_UNITS_TO_FIT:
+            return
+        flat = length_and_drift.flat_log_likelihood(self._samples.count_all())
+        self._spread.weigh(best_rival=max(self._beliefs.log_likelihood_of_all_samples(), flat))
+
+    def _follow_spread(self, leader: Explanation) -> SearchStatus | None:
+        """Test the fix for a spread effect if that is due, and return an ending, or None to go on.
+
+        A confirmed cause that left the request failing stays the result until such a fix wins.
+        """
+        has_answer = self.result.status == "confirmed"
+        if not has_answer:
+            self.result.suspects = self._spread.suspects()
+        confirmed = self._spread.try_to_confirm(self._samples_left())
+        if confirmed is not None:
+            self.result = confirmed
+            return "confirmed"
+        if not self._spread.has_given_up:
+            return None
+        if has_answer or self._try_fixes_alone(leader):
+            return "confirmed"
+        self.result.suspects = self._spread.suspects()
+        return "unproven"
 
     def _take_turn_to_test(self) -> bool:
         """Return whether a test may start now. If so, the next one will have to wait."""
@@ -269,7 +311,7 @@ class NoisySearch:
         """
         if len(self._samples) < STALLED_SAMPLES or not self._take_turn_to_test():
             return False
-        evidence = length_and_drift.show_that_shorter_fails_less(self._samples, self._tester)
+        evidence = length_effect.show_that_any_text_will_do(self._samples, self._tester)
         self._learn()
         if evidence is None or self._length_and_drift_odds().length <= _DECISIVE_LOG_ODDS:
             return False
