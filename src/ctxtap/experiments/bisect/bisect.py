@@ -23,7 +23,7 @@ from ctxtap.experiments.bisect.findings import Finding
 from ctxtap.experiments.bisect.hints import hints_for
 from ctxtap.experiments.bisect.result import BisectResult, why_not_searched
 from ctxtap.experiments.bisect.result_builder import Progress, build_result
-from ctxtap.experiments.bisect.stage_costs import planned
+from ctxtap.experiments.bisect.stage_costs import at_rate, planned
 from ctxtap.experiments.bisect.stages import Stage, plan_stages
 from ctxtap.experiments.bisect.strategies import strategy_for
 from ctxtap.experiments.core.arms import Arm
@@ -107,6 +107,8 @@ class _Bisection:
         if reproduction != "fails":
             progress.conclusion = why_not_searched(reproduction, progress.reproduction)
             return
+        failure_rate = progress.reproduction.count.guess
+        self.plan = {stage: at_rate(plan, failure_rate) for stage, plan in self.plan.items()}
         for stage in self.plan:
             if self._is_worth_searching(stage):
                 self._search_stage(stage)

@@ -167,11 +167,24 @@ class Arm:
         self.samples = originals
 
     def effect(self, baseline: "Arm") -> Effect | None:
-        """Return how much less it fails than the baseline, if both have a rate."""
+        """Return how much less it fails than the baseline, if both have a rate.
+
+        The interval holds whichever way the undecided replies would have gone.
+        """
         if not self.count.samples or not baseline.count.samples:
             return None
         drop = round(baseline.count.rate - self.count.rate, 4)
-        return Effect(self.label, drop, drop_interval(baseline.count, self.count))
+        low, _ = drop_interval(baseline._count_at_best, self._count_at_worst)
+        _, high = drop_interval(baseline._count_at_worst, self._count_at_best)
+        return Effect(self.label, drop, (low, high))
+
+    @property
+    def _count_at_best(self) -> Count:
+        return self.count + Count(0, self.tally("undecided"))
+
+    @property
+    def _count_at_worst(self) -> Count:
+        return self._count_at_best + Count(self.tally("undecided"), 0)
 
     def result(self) -> ArmResult:
         """Return the arm as results show it."""
