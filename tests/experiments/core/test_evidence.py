@@ -71,6 +71,13 @@ def test_removing_be_brief_is_no_fix(cli, upstream, flags):
     assert "cut-replies" in codes(found)
 
 
+def test_cut_replies_do_not_show_that_there_is_no_cause(cli, upstream):
+    upstream.model(lambda r: "It is $200." if text_of(r) == text_of(BODY) else cut("Well"))
+    found = cli.paid("bisect", BODY, upstream, "--reject", "200", "--deterministic")
+    assert found["outcome"] == "inconclusive"
+    assert "undecided" in found["summary"]
+
+
 def test_cut_replies_neither_help_nor_harm(cli, upstream):
     upstream.model(rambler)
     replayed = cli.paid("replay", BODY, upstream, "--reject", "200", "--drop", BRIEF)

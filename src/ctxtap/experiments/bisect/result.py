@@ -1,11 +1,12 @@
 """The result of `bisect`, and how each way of ending is named and told."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ctxtap.experiments.bisect.controls import Control
 from ctxtap.experiments.bisect.strategies import Reproduction
-from ctxtap.experiments.core.arms import Arm, ArmResult, UnitRef
+from ctxtap.experiments.core.arms import Arm, ArmResult, UnitRef, pooled
 from ctxtap.experiments.core.results import RunResult, StageQuote
 from ctxtap.experiments.core.search_space import Level, Levels
 from ctxtap.stats.cause_search.subsets import SearchResult, SearchStatus
@@ -13,6 +14,9 @@ from ctxtap.stats.rates import interval
 from ctxtap.text import plural
 
 type BisectOutcome = Literal["confirmed", "not-reproduced", "no-cause", "inconclusive", "drifted"]
+
+# Up to this share of undecided replies, the other arms cover the same units, and a note is enough.
+_NEGLIGIBLE_UNDECIDED = 0.2
 
 
 @dataclass(frozen=True)
@@ -139,6 +143,19 @@ def nothing_found(levels: Levels, not_searched: int) -> Conclusion:
         places = f"in the {plural(not_searched, 'unit')} that no arm removed, {places}"
     summary = f"No removal that was tried cures the failure. Its cause may lie {places}."
     return Conclusion("no-cause", summary)
+
+
+def too_many_undecided(arms: Iterable[Arm]) -> Conclusion | None:
+    """Return the conclusion for a search that found nothing, if a cure could hide in its doubt."""
+    removals = pooled("removals", [arm for arm in arms if not arm.is_unedited])
+    undecided = removals.tally("undecided")
+    if undecided <= _NEGLIGIBLE_UNDECIDED * len(removals.judged):
+        return None
+    summary = (
+        f"No removal was seen to cure the failure, but {undecided} of the {len(removals.judged)} "
+        "replies to removals were undecided, and one of those may be a cure."
+    )
+    return Conclusion("inconclusive", summary)
 
 
 def conclusion_of(result: SearchResult) -> Conclusion:

@@ -13,6 +13,7 @@ from ctxtap.experiments.bisect.result import (
     EstimatedEffect,
     conclusion_of,
     nothing_found,
+    too_many_undecided,
 )
 from ctxtap.experiments.bisect.strategies import Strategy
 from ctxtap.experiments.core.arms import Arm, UnitRef
@@ -110,7 +111,7 @@ def _conclusion(run: Run, progress: Progress, not_searched: int) -> Conclusion:
     if answer:
         return conclusion_of(answer.result)
     if progress.is_finished:
-        return nothing_found(progress.levels, not_searched)
+        return too_many_undecided(run.sampled_arms) or nothing_found(progress.levels, not_searched)
     return conclusion_of(SearchResult())
 
 

@@ -60,7 +60,7 @@ def remarks_on_arms(arms: Sequence[ArmResult]) -> list[Element]:
             problem = f" ({arm.problem})" if arm.problem else ""
             remarks.append(Paragraph(f"Not counted in {arm.label}: {left_out}{problem}"))
         if arm.undecided:
-            remarks.append(Paragraph(f"Undecided in {arm.label}: {arm.undecided} more"))
+            remarks.append(Paragraph(f"Undecided replies in {arm.label}: {arm.undecided}"))
     return [Notes(remarks)] if remarks else []
 
 
