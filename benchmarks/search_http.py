@@ -27,8 +27,8 @@ from planted import ROWS, Grade, Model, Tally, plant
 import ctxtap
 
 _CUT = b'data: {"choices":[{"delta":{"content":"bad"}}]}\n\n'
-# The stage that a run announces when it is about to pass the top of its range.
-_OVERRUN = "going on for longer"
+# The stage that a run goes on to when it is about to pass the top of its range.
+_OVERRUN = "a longer search"
 
 
 class Upstream(ThreadingHTTPServer):
@@ -75,7 +75,7 @@ class Trial:
     is_within_quotes: bool
     """Whether its calls lie within the summed ranges of all the stages that it announced."""
     overran: bool
-    """Whether one of those stages was only to go on for longer."""
+    """Whether it passed the top of one stage, and so went on to a longer search."""
     is_under_twice_expected: bool
     """Held against what was expected of the first stage that ran."""
 

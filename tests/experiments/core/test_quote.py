@@ -36,6 +36,15 @@ def test_a_result_has_the_quotes_of_the_stages_that_ran(cli, upstream):
     assert lowest <= found["calls"] <= highest
 
 
+def test_a_longer_search_is_quoted_before_the_run(cli, upstream):
+    upstream.model(lambda request: "bad")
+    body = chat(numbered(60), "Help?")
+    quote = cli.paid("bisect", body, upstream, *FLAGS, "--dry-run")
+    found = cli.paid("bisect", body, upstream, *FLAGS)
+    assert found["stages"] == [quote["stages"][0], quote["stages"][-1]]
+    assert found["calls"] <= sum(stage["calls_range"][1] for stage in found["stages"])
+
+
 def test_a_resumed_run_quotes_what_is_left(cli, upstream):
     upstream.model(lambda request: "bad" if {3, 17} <= rules_in(request) else "good")
     fresh = cli.paid("bisect", BODY, upstream, *FLAGS, "--dry-run")

@@ -24,6 +24,9 @@ _RANGE_RATIO = 4
 # A search that has overrun its usual cost is guessed to need this share of it still.
 _LEAST_SHARE_LEFT = 1 / 3
 
+LONGER_SEARCH = "a longer search"
+"""The stage that follows when another passes the top of its range."""
+
 
 @dataclass(frozen=True)
 class CallMix:
@@ -58,7 +61,7 @@ class PlannedStage:
 
     def prolonged(self) -> "PlannedStage":
         """Return the stage that follows when this one passes the top of its range."""
-        return PlannedStage("going on for longer", 2 * self.expected_samples, calls=self.calls)
+        return PlannedStage(LONGER_SEARCH, 2 * self.expected_samples, calls=self.calls)
 
 
 def likely_left(expected: int, done: int) -> int:
@@ -147,7 +150,10 @@ def quote_for(
     first = stages[0]
     if already_paid:
         first = first.after(already_paid // options.calls_per_sample)
-    quotes = [stage_quote(tariff, options, stage) for stage in (first, *stages[1:])]
+    later = list(stages[1:])
+    if first.most_samples is None:
+        later.append(stages[0].prolonged())
+    quotes = [stage_quote(tariff, options, stage) for stage in (first, *later)]
     calls = quotes[0].expected_calls
     max_calls = _most_calls(options, first)
     share_sent = sum(mix.share_of_calls * mix.share_sent for mix in first.calls)

@@ -1,5 +1,6 @@
 """A run's quote, as a terminal shows it before asking to go ahead."""
 
+from ctxtap.experiments.core.quote import LONGER_SEARCH
 from ctxtap.experiments.core.results import Quote, StageQuote
 from ctxtap.sampling.budget import Spend
 from ctxtap.text import plural
@@ -22,12 +23,7 @@ def quote_lines(quote: Quote) -> list[str]:
     rows.append(["tokens", f"about {quote.input_tokens:,} in and {quote.output_tokens:,} out"])
     rows.append(["cost", _cost(quote)])
     if len(quote.stages) > 1:
-        first, *later = quote.stages
-        rows.append(["first", _stage(first)])
-        rows += [["later", _stage(stage)] for stage in later[:_MOST_LATER_STAGES]]
-        if len(later) > _MOST_LATER_STAGES:
-            more = plural(len(later) - _MOST_LATER_STAGES, "more stage")
-            rows.append(["", f"and {more}, which --dry-run --json lists"])
+        rows += _stage_rows(quote.stages)
     rows += [["note", warning.message] for warning in quote.warnings]
     if quote.missing_key:
         rows.append(["note", quote.missing_key])
@@ -42,9 +38,28 @@ def next_stage_line(stage: StageQuote, spend: Spend) -> str:
     return f"Spent so far: {spent}. Next, {_stage(stage)}."
 
 
+def _stage_rows(stages: list[StageQuote]) -> list[list[str]]:
+    """Return the first stage, what a hard case would add to it, and some of the later stages."""
+    first, *others = stages
+    later = [stage for stage in others if stage.name != LONGER_SEARCH]
+    rows = [["first", _stage(first)]]
+    for stage in others:
+        if stage.name == LONGER_SEARCH:
+            rows.append(["", f"with several causes or none, a further {_spending(stage)}"])
+    rows += [["later", _stage(stage)] for stage in later[:_MOST_LATER_STAGES]]
+    if len(later) > _MOST_LATER_STAGES:
+        more = plural(len(later) - _MOST_LATER_STAGES, "more stage")
+        rows.append(["", f"and {more}, which --dry-run --json lists"])
+    return rows
+
+
 def _stage(stage: StageQuote) -> str:
+    return f"{stage.name}: {_spending(stage)}"
+
+
+def _spending(stage: StageQuote) -> str:
     lowest, highest = stage.calls_range
-    text = f"{stage.name}: {lowest:,} to {highest:,} calls"
+    text = f"{lowest:,} to {highest:,} calls"
     if stage.cost_range and stage.cost_range_if_cached:
         text += f", {_dollar_range(stage.cost_range)}"
         if stage.cost_range_if_cached < stage.cost_range:
