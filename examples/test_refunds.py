@@ -24,7 +24,12 @@ def test_a_large_refund_is_escalated(tmp_path: Path) -> None:
     request.write_text(json.dumps(agent.request([question])))
 
     result = ctxtap.bisect(
-        request, check=escalates, upstream=MODEL_URL, dumps=tmp_path / "dumps", max_calls=300
+        request,
+        check=escalates,
+        material="Escalate any refund over",
+        upstream=MODEL_URL,
+        dumps=tmp_path / "dumps",
+        max_calls=300,
     )
 
     at_fault = [unit.text for cause in result.causes for unit in cause]

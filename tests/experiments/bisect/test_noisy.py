@@ -244,7 +244,9 @@ def test_a_long_request_is_searched_short_and_confirmed_whole(cli, upstream, fla
         ids(found["causes"]) == [["b0.7", "b0.15"]] and found["warnings"][0]["code"] == "shortened"
     )
     long = ["long document" in text_of(received.json) for received in upstream.received]
-    assert all(long[-8:]) and sum(long) < 0.6 * len(long)
+    # Before the search come the reproduction and one quick look, and after it the confirmation.
+    before, search, after = (len(list(calls)) for _, calls in itertools.groupby(long))
+    assert long[0] and before <= 8 and search > before and after >= 8
 
 
 def test_controls_size_the_effect_of_order(cli, upstream):
