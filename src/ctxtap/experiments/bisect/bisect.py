@@ -142,7 +142,8 @@ class _Bisection:
             return True
         # Something was found, but nothing that the user can act on. The material is the rule that
         # a good reply needs, so with that kept, the quick look at their other rules was enough.
-        may_hide_in_own_rules = answer.result.status != "length" and not self._material
+        blames_no_unit = answer.result.status in ("length", "diffuse")
+        may_hide_in_own_rules = not blames_no_unit and not self._material
         return may_hide_in_own_rules and stage.subject == "own" and stage.depth == "in-full"
 
     def _search_stage(self, stage: Stage) -> None:

@@ -102,6 +102,12 @@ _UNCONFIRMED: dict[SearchStatus, Conclusion] = {
         "It fails less the more is removed, whatever that is: an effect of length, not of any "
         "unit.",
     ),
+    "diffuse": Conclusion(
+        "inconclusive",
+        "It passes only when many units are removed, and no small set of them explains it. The "
+        "fault may be where the ignored text sits, or how much surrounds it. `ctxtap diagnose` "
+        "with the same checks tests both.",
+    ),
     "drifted": Conclusion(
         "drifted",
         "The unchanged request failed at another rate by the end, so the upstream moved during "

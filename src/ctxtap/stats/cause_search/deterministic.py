@@ -26,6 +26,7 @@ from ctxtap.stats.cause_search.subsets import (
     NO_UNITS,
     Oracle,
     SearchResult,
+    SearchStatus,
     Subset,
     fixes_for,
     minimal,
@@ -64,8 +65,11 @@ def can_afford_pairs(units: int) -> bool:
     return 0 < math.comb(units, 2) <= _MOST_PAIRS
 
 
-class _LengthEffectError(Exception):
-    """It takes a large removal to cure the request, and as much other text cures it too."""
+class _NoSmallFixError(Exception):
+    """It takes a large removal to cure the request, and its units are not what matters."""
+
+    def __init__(self, status: SearchStatus) -> None:
+        self.status = status
 
 
 class DeterministicSearch:
@@ -126,8 +130,8 @@ class DeterministicSearch:
                 self.result.required = self._find_required(known_fix)
             causes = self._find_causes(known_fix)
             self._settle_fixes(causes, known_fix)
-        except _LengthEffectError:
-            self.result = SearchResult("length")
+        except _NoSmallFixError as ending:
+            self.result = SearchResult(ending.status)
             return self.result
         if self._needs_placebos():
             self._try_placebos()
@@ -216,14 +220,20 @@ class DeterministicSearch:
         return self._shrink(candidates, first, lambda units: self._verdicts.fails(required | units))
 
     def _shrink_to_fix(self, removal: Subset) -> Subset:
-        """Return a smallest part of a removal that cures too, or raise _LengthEffectError."""
+        """Return a smallest part of a removal that cures too, or raise _NoSmallFixError."""
         fix = self._shrink(removal, self._favoured, self._verdicts.cures)
-        if len(fix) <= _LARGEST_CAUSE or len(removal) <= _MOST_UNITS_FOR_QUICKXPLAIN:
+        if len(fix) <= _LARGEST_CAUSE:
+            return fix
+        is_erratic = self._verdicts.adding_units_cured(self.result.required)
+        if len(removal) <= _MOST_UNITS_FOR_QUICKXPLAIN and not is_erratic:
             return fix
         # To shrink a large fix to the end is costly, and pointless if any such removal cures.
         so_far = SearchResult(fixes=[fix], suspects=fix, required=self.result.required)
         if placebos.placebos_cure(so_far, self._verdicts, self._sizes, self._rng):
-            raise _LengthEffectError
+            raise _NoSmallFixError("length")
+        # Or if the same units fail in one company and pass in another: the fix is then one of many.
+        if is_erratic:
+            raise _NoSmallFixError("diffuse")
         return minimise(sorted(fix), self._verdicts.cures)
 
     def _shrink(

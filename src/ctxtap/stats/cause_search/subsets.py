@@ -23,6 +23,7 @@ type SearchStatus = Literal[
     "nondeterministic",  # A subset that should always give one result gave another.
     "any-edit-cures",  # Small, unrelated removals cure it too: a near tie.
     "length",  # Any removal of enough text cures it.
+    "diffuse",  # Only a large removal cures it, and no one choice of units stands out.
     "drifted",  # The baseline's failure rate moved during the run.
 ]
 

@@ -22,6 +22,14 @@ class VerdictCache:
         """Return whether the full request passes without these units."""
         return self.passes(self.everything - removal)
 
+    def adding_units_cured(self, floor: Subset) -> bool:
+        """Return whether a failing subset, above a floor that passes, lies inside a passing one."""
+        if self.known.get(floor) is not False:
+            return False
+        failing = [kept for kept, failed in self.known.items() if failed and floor <= kept]
+        passing = [kept for kept, failed in self.known.items() if failed is False]
+        return any(smaller < larger for smaller in failing for larger in passing)
+
     def verdicts_repeat(self, subsets: list[Subset]) -> bool:
         """Sample known subsets again, and return whether each gives the same verdict as before."""
         fresh = self._oracle(subsets, "confirm")
