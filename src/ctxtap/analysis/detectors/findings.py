@@ -40,6 +40,38 @@ DETECTORS: Sequence[Detector] = (
 )
 """In the order in which their findings are shown."""
 
+_BROKEN_REQUEST_DETECTORS: Sequence[Detector] = (
+    _capped(truncation_mark.detect),
+    _capped(empty_block.detect),
+    tool_call_as_text.detect,
+)
+
+LOOKED_FOR: Sequence[str] = (
+    "unfilled placeholders",
+    "stringified objects",
+    "escaped or garbled text",
+    "files sent as base64 text",
+    "repeated, empty, cut or lost text",
+    "tools of one name",
+    "unanswered tool calls",
+    "turns out of order",
+    "dropped reasoning",
+    "a reply that was stopped early or writes a tool call as text",
+    "a full window",
+    "plainly conflicting values",
+)
+"""What `run_detectors` looks for, in words that can be listed in a sentence."""
+
+_ABOUT_REPLY = (
+    "stop-sequence",
+    "reasoning-dropped",
+    "tool-call-as-text",
+    "reply-truncated",
+    "unanswered-tool-call",
+    "duplicate-tool-name",
+    "reversed-history",
+)
+
 
 def run_detectors(
     store: Store | None, capture: Capture, detectors: Sequence[Detector] = DETECTORS
@@ -50,3 +82,13 @@ def run_detectors(
     """
     given = DetectorInput(capture, store)
     return [finding for detect in detectors for finding in detect(given)]
+
+
+def broken_request_findings(store: Store | None, capture: Capture) -> list[Finding]:
+    """Return the signs that a request was put together wrongly. These are all quick to find."""
+    return run_detectors(store, capture, _BROKEN_REQUEST_DETECTORS)
+
+
+def is_about_reply(finding: Finding) -> bool:
+    """Return whether a finding bears on the reply, whichever text the model ignored."""
+    return finding.code in _ABOUT_REPLY
