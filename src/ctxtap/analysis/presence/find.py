@@ -27,6 +27,7 @@ from ctxtap.analysis.presence import hidden
 from ctxtap.analysis.presence.altered import altered_copy
 from ctxtap.analysis.presence.masked import MaskedCopy, MaskedText
 from ctxtap.analysis.presence.occurrences import occurrences
+from ctxtap.analysis.presence.only_escaped import only_escaped
 from ctxtap.analysis.presence.rewritten import clients_insertion
 from ctxtap.analysis.presence.truncated import TruncatedCopy, truncated_copy
 from ctxtap.analysis.presence.word_index import Place, WordIndex
@@ -70,6 +71,8 @@ class Presence:
     """Each occurrence, as a passage for each block it runs through; else what is there instead."""
     advice: str | None = None
     """What to do, where that depends on more than the status."""
+    is_escaped: bool = False
+    """It is whole, but each copy that the model sees is written with escapes."""
 
 
 def presence(
@@ -85,6 +88,8 @@ def presence(
     material = as_user_text(material)
     index = WordIndex.of_blocks(context.blocks)
     sent = judge_occurrences(occurrences(context, material.text, index), context.masks)
+    if sent and sent.status == "whole":
+        return _noting_escapes(sent, material.text)
     if sent and sent.status != "unseen":
         return sent
     if material.legacy_file and not sent:
@@ -144,6 +149,19 @@ def judge_occurrences(places: list[Place], masks: Sequence[str]) -> Presence | N
         evidence = hidden.unseen_evidence(readable[-1], reason)
         return Presence("unseen", evidence, readable, WORDINGS[reason].advice)
     return None
+
+
+def _noting_escapes(whole: Presence, material: str) -> Presence:
+    """Return what is known of whole material, saying so if it came only as escapes."""
+    escaped = only_escaped(whole.places, material)
+    if not escaped:
+        return whole
+    where = describe_all(passage for place in whole.places for passage in place)
+    evidence = (
+        f"It was sent in {where}, but only escaped, with {escaped.spelling}. "
+        f"The model reads “{escaped.excerpt}”."
+    )
+    return replace(whole, evidence=evidence, advice=escaped.advice, is_escaped=True)
 
 
 def in_unread_field(
