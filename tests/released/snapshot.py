@@ -24,6 +24,8 @@ _PRICES = {"cost", "cost_if_cached", "max_cost"}
 _DISK_SIZES = {"bytes_before", "bytes_after"}
 _MAY_CHANGE = _WORDING | _NEW_EACH_TIME | _PRICES | _DISK_SIZES
 _LISTS_THAT_MAY_GROW = ("warnings", "withheld")  # the second has names from the environment
+_OF_THE_SAMPLES = {"arms", "effects", "calls", "spent", "next", "calls.jsonl"}
+_OF_THE_SAMPLES |= {"expected_calls", "max_calls", "input_tokens", "output_tokens"}
 
 _PORT = re.compile(r"(?<=127\.0\.0\.1:)\d+")
 _RUN_ID = re.compile(r"\d{8}-\d{6}-[a-z0-9]{8}")
@@ -93,6 +95,29 @@ def assert_still_holds(released, today):
     __tracebackhide__ = True
     found = differences(released, snapshot(today))
     assert not found, "\n".join(["This breaks what was released:", *found])
+
+
+def assert_holds_with_other_samples(released, today):
+    """Like `assert_still_holds`, for a command that now samples other arms than the release did.
+
+    Whatever counts or lists the samples must keep its fields and their types. All else must hold.
+    """
+    __tracebackhide__ = True
+    assert_still_holds({k: v for k, v in released.items() if k not in _OF_THE_SAMPLES}, today)
+    for key in released.keys() & _OF_THE_SAMPLES:
+        _assert_same_shape(released[key], today[key], key)
+
+
+def _assert_same_shape(released, today, path):
+    if released in (None, "<number>", "<text>") or today is None:
+        return
+    numbers = {type(released), type(today)} <= {int, float}
+    assert numbers or type(released) is type(today), f"{path} has another type"
+    if isinstance(released, dict):
+        for key, value in released.items():
+            _assert_same_shape(value, today[key], f"{path}.{key}")
+    elif isinstance(released, list) and released and today:
+        _assert_same_shape(released[0], today[0], f"{path}[0]")
 
 
 def sha256(data):

@@ -3,7 +3,13 @@
 import pytest
 from released import observe
 from released.scenario import INVOCATIONS, PAID, run
-from released.snapshot import assert_still_holds, differences, recorded, snapshot
+from released.snapshot import (
+    assert_holds_with_other_samples,
+    assert_still_holds,
+    differences,
+    recorded,
+    snapshot,
+)
 from support import Answer
 
 COMMANDS = recorded("commands")
@@ -29,7 +35,10 @@ def test_a_command_takes_all_that_it_took(commands_of_today, command):
 
 @pytest.mark.parametrize("line", INVOCATIONS)
 def test_a_command_line_exits_and_prints_as_it_did(cli, upstream, line):
-    assert_still_holds(OUTPUTS[line], run(cli, upstream, line, INVOCATIONS[line]))
+    # A diagnosis has more arms than it had, and its quote says so.
+    has_other_arms = line.startswith("diagnose") and "--dry-run" in line
+    holds = assert_holds_with_other_samples if has_other_arms else assert_still_holds
+    holds(OUTPUTS[line], run(cli, upstream, line, INVOCATIONS[line]))
 
 
 def test_a_refused_key_exits_with_3(cli, upstream):

@@ -8,9 +8,16 @@ from pathlib import Path
 import pytest
 from released.model import Model
 from released.scenario import EXPERIMENTS, STOPPED, run
-from released.snapshot import assert_still_holds, recorded, snapshot
+from released.snapshot import (
+    assert_holds_with_other_samples,
+    assert_still_holds,
+    recorded,
+    snapshot,
+)
 
 RUN_IDS = recorded("runs")
+# The release filled the rivals. A verdict now needs their deletion, and a control.
+SAMPLES_OTHER_ARMS = "diagnose"
 
 
 @pytest.fixture
@@ -67,7 +74,7 @@ def point_at(upstream, folder):
     (folder / "run.json").write_text(re.sub(r"http://127\.0\.0\.1:\d+", upstream.url, header))
 
 
-@pytest.mark.parametrize("name", STOPPED)
+@pytest.mark.parametrize("name", [name for name in STOPPED if name != SAMPLES_OTHER_ARMS])
 def test_a_stopped_run_resumes_and_pays_for_nothing_twice(cli, upstream, dumps, name):
     stopped = dumps / "runs" / RUN_IDS["stopped"][name]
     finished = dumps / "runs" / RUN_IDS["finished"][name]
@@ -86,6 +93,21 @@ def test_a_stopped_run_resumes_and_pays_for_nothing_twice(cli, upstream, dumps, 
     assert_still_holds(snapshot(released), result)
 
 
+def test_a_stopped_diagnosis_resumes_by_another_path_to_the_same_answer(cli, upstream, dumps):
+    stopped = dumps / "runs" / RUN_IDS["stopped"]["diagnose"]
+    finished = dumps / "runs" / RUN_IDS["finished"]["diagnose"]
+    point_at(upstream, stopped)
+    upstream.respond = Model(key.partition(":")[0] for key in paid_keys(stopped))
+
+    result = run(cli, upstream, f"{EXPERIMENTS['diagnose'].line} --resume {stopped.name}")
+
+    assert result["spent"]["reused"] == 8  # The reproduction, and the check of the token count.
+    assert "resumed-differently" in [warning["code"] for warning in result["warnings"]]
+    released = json.loads((finished / "result.json").read_bytes())
+    del released["command"]
+    assert_holds_with_other_samples(snapshot(released), result)
+
+
 def stored_documents(folder):
     """Return what each JSON file of a run holds, by the file's name."""
     documents = {path.name: json.loads(path.read_bytes()) for path in folder.glob("*.json")}
@@ -100,8 +122,12 @@ def test_a_new_run_prints_and_stores_all_that_the_released_one_did(cli, upstream
 
     result = run(cli, upstream, EXPERIMENTS[name].line, EXPERIMENTS[name].code)
 
-    assert_still_holds(released["result.json"], result)
-    assert_still_holds(released, stored_documents(dumps / "runs" / result["run"]))
+    stored = stored_documents(dumps / "runs" / result["run"])
+    holds = assert_holds_with_other_samples if name == SAMPLES_OTHER_ARMS else assert_still_holds
+    released_result = released.pop("result.json")
+    holds(released_result, result)
+    holds(released_result, stored["result.json"])
+    holds(released, stored)
 
 
 def test_a_run_whose_requests_have_changed_says_so_and_starts_afresh(cli, upstream, dumps):

@@ -6,8 +6,9 @@
 4. `drowned`: is it too small a share of the context?
 5. `isolated`: does the model follow it when little else is there?
 
-The request alone can answer the first two. For the next two it can only raise a suspicion, and it
-says nothing of the last. The replays of `experiments/diagnose` go on from these answers.
+The request alone can answer the first, and can answer the second only with a yes. For the next two
+it can only raise a suspicion, and it says nothing of the last.
+The replays of `experiments/diagnose` go on from these answers.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,10 +18,14 @@ from typing import Literal
 from ctxtap.analysis.block_names import describe
 from ctxtap.analysis.conflicts.find import Rival, quoted, rivals
 from ctxtap.analysis.conflicts.superseding import said_to_supersede
+from ctxtap.analysis.detectors.base import Finding
+from ctxtap.analysis.detectors.findings import broken_request_findings, is_about_reply
 from ctxtap.analysis.presence.find import Presence, as_user_text, presence
 from ctxtap.analysis.presence.hidden import WITHHELD_EVIDENCE, is_withheld, unseen_reason
 from ctxtap.analysis.presence.occurrences import occurrences
 from ctxtap.analysis.presence.placement import Placement, placement
+from ctxtap.analysis.related import related
+from ctxtap.analysis.sentences import Sentence
 from ctxtap.analysis.unit_names import tied_places
 from ctxtap.context.model import Context, Passage
 from ctxtap.context.ownership import Origin, Owner
@@ -99,6 +104,10 @@ class OfflineAnswers:
     rivals: Sequence[Rival] = ()
     rival_reports: Sequence[RivalReport] = ()
     """One for each rival, the observed ones first."""
+    related: Sequence[Sentence] = ()
+    """The other sentences that are most about its subject, best first."""
+    findings: Sequence[Finding] = ()
+    """What is broken in the material's block, or bears on the reply."""
 
 
 def review(
@@ -123,6 +132,8 @@ def review(
     questions = {name: Question(name) for name in NAMES}
     questions["present"] = _present(found)
     answers = OfflineAnswers(text, found, questions)
+    if not is_withheld(capture):
+        answers.findings = _findings_about(found, store, capture)
     if found.status != "whole":
         return answers
 
@@ -146,8 +157,9 @@ def review(
 def add_rivals(answers: OfflineAnswers, context: Context, reply: str) -> None:
     """Add the rivals that `answers` lacks, and answer the question of contradiction afresh.
 
-    The values in a failing `reply` may show which passage the model believed.
+    A failing `reply` may show which passage the model believed, so it counts towards `related` too.
     """
+    answers.related = related(context, answers.material, answers.copies, reply)
     known = [rival.passage for rival in answers.rivals]
     found = rivals(context, answers.material, answers.copies, reply)
     new = [rival for rival in found if not any(map(rival.passage.overlaps, known))]
@@ -156,6 +168,28 @@ def add_rivals(answers: OfflineAnswers, context: Context, reply: str) -> None:
     observed_first = sorted(answers.rivals, key=lambda rival: rival.strength != "observed")
     answers.rival_reports = [_report(rival, answers.place[-1], context) for rival in observed_first]
     answers.questions["contradicted"] = _contradicted(observed_first, answers.rival_reports)
+
+
+def add_confirmed_rivals(
+    answers: OfflineAnswers, context: Context, passages: Sequence[Passage]
+) -> None:
+    """Put first among the reports each of these passages that was not known as a rival."""
+    known = [rival.passage for rival in answers.rivals]
+    reports = [
+        replace(_report(Rival(one, "observed"), answers.place[-1], context), strength="confirmed")
+        for one in passages
+        if not one.overlaps_any(known)
+    ]
+    answers.rival_reports = [*reports, *answers.rival_reports]
+
+
+def _findings_about(found: Presence, store: Store, capture: Capture) -> list[Finding]:
+    """Return the findings that touch the material or the reply. Any may explain an absence."""
+    findings = broken_request_findings(store, capture)
+    if found.status != "whole":
+        return findings
+    blocks = {passage.block.id for place in found.places for passage in place}
+    return [one for one in findings if is_about_reply(one) or not blocks.isdisjoint(one.blocks)]
 
 
 # Is it present?
@@ -263,8 +297,11 @@ def _which_supersedes(rival: Passage, material: Passage, last: Contender) -> Con
 def _contradicted(found: Sequence[Rival], reports: Sequence[RivalReport]) -> Question:
     """Return the answer, given the rivals and their reports, with the observed ones first."""
     if not found:
-        evidence = "No other value for the same subject, and no opposite instruction, was found."
-        return Question("contradicted", "no", evidence)
+        evidence = (
+            "No other date or amount for its subject, and no flat negation of it, was found. "
+            "Most conflicts are put in other words."
+        )
+        return Question("contradicted", "not-tested", evidence)
     evidence = "; ".join(map(_rival_in_words, found[:_MOST_RIVALS_QUOTED], reports))
     if len(found) > _MOST_RIVALS_QUOTED:
         evidence += f", and {len(found) - _MOST_RIVALS_QUOTED} more"

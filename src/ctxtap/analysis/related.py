@@ -1,43 +1,175 @@
-"""Which texts are most about a subject, by the words that they share with it (BM25).
+"""The sentences that are most about the material's subject.
 
-The ranking claims nothing. It only says what to read, or to test, first.
+Rules about words find few real conflicts, but the conflicting sentence nearly always shares words
+with the material. So the best few are always shown. The ranking claims nothing: it says what to
+read, and what the replays should test.
 """
 
+import heapq
 import re
-import sqlite3
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
-from itertools import pairwise
+from dataclasses import dataclass, field
 
-from ctxtap.analysis.conflicts.english import stem
+from ctxtap.analysis.sentences import Sentence, sentences_in
+from ctxtap.analysis.text_search import TextIndex, terms_of
+from ctxtap.analysis.unit_names import id_at, tied_places
+from ctxtap.context.model import Context, Passage
+from ctxtap.context.ownership import Origin, Owner
 
-# Thai, Lao, Japanese and Chinese, which put no spaces between words.
-_UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
-_WORD = re.compile(rf"(?P<unspaced>[{_UNSPACED}]+)|[^\W_{_UNSPACED}]+")
+MOST_RELATED = 5
+
+# Two instructions can collide and share no word, as "Be brief" and "Write 500 words" do. Each line
+# is one thing that an instruction can set.
+_TOPICS = """
+    brief concise short terse long length detailed verbose thorough words sentences paragraphs
+    uppercase lowercase capital capitalize caps case letters
+    language english french german spanish italian portuguese chinese japanese korean translate
+    format json xml yaml markdown html plain prose bullet list table headings
+    tone formal informal casual professional friendly slang emoji polite humour humor
+    tabs spaces indent indentation
+    punctuation commas quotes quotation
+"""
+_TOPIC_TERMS = [frozenset(terms_of(line)) for line in _TOPICS.strip().splitlines()]
+
+# The weights are judgements. The material's own words count 1.
+_TOPIC_WEIGHT = 0.6
+# Words that start alike are often of one family, in any language: "apology" and "apologize".
+_PREFIX_WEIGHT = 0.5
+_PREFIX_LENGTH = 5
+# A rival may share its words with the question or the failing reply, and not with the material.
+_EXCHANGE_WEIGHT = 0.5
+# When the material is an instruction, its rival is more likely another one than a line of data.
+_INSTRUCTION_WEIGHT = 2.0
+# What the person has just said overrides a rule more often than anything else.
+_LATEST_TURN_WEIGHT = 4.0
+# A document is all about its subject, and seldom contradicts itself.
+_OWN_DOCUMENT_WEIGHT = 0.5
+# In characters. These bound the size of a query.
+_MATERIAL_REACH = 5000
+_EXCHANGE_REACH = 300
+
+# How a program tells the model that it may pass over the text that it wraps.
+_CALLS_IT_OPTIONAL = re.compile(
+    r"(?i)\b(?:may|might) (?:or may )?not (?:be relevant|apply)"
+    r"|\b(?:unless|only (?:if|when|where)) [^.]{0,30}relevant|\b(?:free to|may|can) ignore\b"
+)
+_MOST_WRAPPER_SENTENCES = 2
 
 
-def most_related(subject: str, texts: Sequence[str], count: int) -> list[int]:
-    """Return the indices of up to `count` texts that share words with a subject, best first."""
-    query = " OR ".join(f'"{term}"' for term in dict.fromkeys(_terms(subject)))
-    if not query:
-        return []
-    rows = [(index, " ".join(_terms(text))) for index, text in enumerate(texts)]
-    with closing(sqlite3.connect(":memory:")) as database:
-        database.execute("CREATE VIRTUAL TABLE texts USING fts5(terms)")
-        database.executemany("INSERT INTO texts (rowid, terms) VALUES (?, ?)", rows)
-        best = database.execute(
-            "SELECT rowid FROM texts WHERE texts MATCH ? ORDER BY rank, rowid LIMIT ?",
-            (query, count),
+@dataclass(frozen=True)
+class Excerpt:
+    """A sentence of a request, with its place."""
+
+    id: str
+    """The unit that it begins in."""
+    text: str
+    block: str
+    kind: str
+    name: str | None
+    origin: Origin | None
+    owner: Owner
+    tied_origins: list[Origin] = field(default_factory=list)
+    """These three are as in `UnitRef`."""
+
+    @classmethod
+    def of(cls, sentence: Sentence) -> "Excerpt":
+        passage = sentence.passage
+        block = sentence.block
+        return cls(
+            id=id_at(passage),
+            text=sentence.text,
+            block=block.id,
+            kind=block.kind,
+            name=block.name,
+            origin=passage.origin,
+            owner=passage.owner,
+            tied_origins=tied_places(passage),
         )
-        return [index for (index,) in best]
 
 
-def _terms(text: str) -> list[str]:
-    """Return the stems of a text's words, and pairs of characters where it has no spaces."""
-    terms = []
-    for match in _WORD.finditer(text):
-        if match["unspaced"]:
-            terms += [first + second for first, second in pairwise(match[0])]
-        elif root := stem(match[0]):
-            terms.append(root)
-    return terms
+def related(
+    context: Context, material: str, copies: Sequence[Passage], reply: str = ""
+) -> list[Sentence]:
+    """Return the five sentences most about the material, which stands at `copies`, best first.
+
+    A sentence that shares nothing with it comes last, and only from among the instructions.
+    """
+    sentences = _other_sentences(context, copies)
+    scores = _scores(sentences, material, f"{_question(context)} {reply[:_EXCHANGE_REACH]}")
+    if copies:
+        for number in scores:
+            scores[number] *= _weight_of_place(sentences[number], copies[-1])
+    best = [
+        sentences[number] for number in heapq.nlargest(MOST_RELATED, scores, scores.__getitem__)
+    ]
+    if len(best) < MOST_RELATED:
+        best += [one for one in reversed(sentences) if _is_instruction(one.passage)]
+    return list(dict.fromkeys([*_wrapper(sentences, copies), *best]))[:MOST_RELATED]
+
+
+def _other_sentences(context: Context, copies: Sequence[Passage]) -> list[Sentence]:
+    """Return the sentences apart from the material. A repeated one is its last copy."""
+    copies_by_block: dict[str, list[Passage]] = {}
+    for copy in copies:
+        copies_by_block.setdefault(copy.block.id, []).append(copy)
+    by_text = {}
+    for sentence in sentences_in(context):
+        near = copies_by_block.get(sentence.block.id)
+        if not near or not sentence.passage.overlaps_any(near):
+            by_text[sentence.text] = sentence
+    return list(by_text.values())
+
+
+def _scores(sentences: Sequence[Sentence], material: str, exchange: str) -> dict[int, float]:
+    """Return the score of each sentence that has any, by its position."""
+    terms = terms_of(material[:_MATERIAL_REACH])
+    prefixes = [term[:_PREFIX_LENGTH] for term in terms if len(term) >= _PREFIX_LENGTH]
+    topics = [topic for topic in _TOPIC_TERMS if not topic.isdisjoint(terms)]
+    topic_terms = sorted(frozenset().union(*topics).difference(terms))
+    with closing(TextIndex(terms_of(sentence.text) for sentence in sentences)) as index:
+        by_exchange = {
+            number: score
+            for number, score in index.scores(terms_of(exchange)).items()
+            if sentences[number].text not in exchange  # It would match itself best of all.
+        }
+        weighted = [
+            (1.0, index.scores(terms)),
+            (_PREFIX_WEIGHT, index.scores(prefixes, as_prefixes=True)),
+            (_TOPIC_WEIGHT, index.scores(topic_terms)),
+            (_EXCHANGE_WEIGHT, by_exchange),
+        ]
+    total: dict[int, float] = defaultdict(float)
+    for weight, scores in weighted:
+        for number, score in scores.items():
+            total[number] += weight * score
+    return total
+
+
+def _weight_of_place(sentence: Sentence, material: Passage) -> float:
+    """Return how likely a place is to hold a rival, given where the material stands."""
+    if not _is_instruction(material):
+        return _OWN_DOCUMENT_WEIGHT if sentence.block.id == material.block.id else 1.0
+    owner = sentence.passage.owner
+    if owner == "user" and sentence.block.kind == "user" and material.owner != "user":
+        return _LATEST_TURN_WEIGHT
+    return 1.0 if owner == "data" else _INSTRUCTION_WEIGHT
+
+
+def _question(context: Context) -> str:
+    """Return the last paragraph of the person's latest turn."""
+    endings = " ".join(block.text[-_EXCHANGE_REACH:] for block in context.of_kind("user"))
+    return endings.rpartition("\n\n")[2]
+
+
+def _is_instruction(passage: Passage) -> bool:
+    return passage.owner != "data"
+
+
+def _wrapper(sentences: Sequence[Sentence], copies: Sequence[Passage]) -> list[Sentence]:
+    """Return what the material's own block says to make all of it optional."""
+    blocks = {copy.block.id for copy in copies[-1:]}
+    beside = [sentence for sentence in sentences if sentence.block.id in blocks]
+    found = [sentence for sentence in beside if _CALLS_IT_OPTIONAL.search(sentence.text)]
+    return found[:_MOST_WRAPPER_SENTENCES]

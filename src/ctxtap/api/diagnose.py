@@ -102,8 +102,11 @@ def run_diagnose(
         command = command_line(["diagnose", name], asked | {"expect": "TEXT"}, names)
         next_steps.append(NextStep(why, command))
     elif result.verdict == "interference":
-        command = command_line(["bisect", name], keywords)
+        command = command_line(["bisect", name], asked, ["material", *SHARED_KEYWORDS])
         next_steps.append(NextStep("To find what interferes:", command))
+    if result.edit:
+        command = command_line(["replay", name, *result.edit], keywords)
+        next_steps.append(NextStep("To replay the edit that helped:", command))
     return finish(
         result, operator, "diagnose", {ref: name}, asked, refs=[ref], next_steps=next_steps
     )

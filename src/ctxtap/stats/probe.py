@@ -21,7 +21,7 @@ _LIKELY_ODDS = 3
 _FIRST_BATCH = 4
 _BATCH = 2
 # After so many samples the likelier of the two is taken.
-_MOST_SAMPLES = 30
+MOST_PROBE_SAMPLES = 30
 
 
 def looks_cured(
@@ -39,6 +39,6 @@ def looks_cured(
         )
         if is_likely:
             log_odds += math.log(_LIKELY_ODDS)
-        if abs(log_odds) >= math.log(_DECISIVE_ODDS) or count.samples >= _MOST_SAMPLES:
+        if abs(log_odds) >= math.log(_DECISIVE_ODDS) or count.samples >= MOST_PROBE_SAMPLES:
             return log_odds > 0
         count += Count.of(sample(_BATCH))

@@ -233,3 +233,39 @@ def test_a_value_that_the_reply_echoes_is_a_suspect():
     ).context
     (rival,) = rivals(context, "Check-out is at 11 am.", [], reply="By 9 am.")
     assert (rival.passage.text, rival.strength) == ("Leave the room by 9 am.", "suspected")
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("If the user is a member, the fee is $5.", "If the user is not a member, the fee is $9."),
+        ("If the order is paid, ship it today.", "Otherwise, do not ship it today."),
+        ("When it rains, close the roof.", "When it is dry, do not close the roof."),
+        (
+            "If the total is over $100, shipping is $5.",
+            "If the total is over $500, shipping is $2.",
+        ),
+        ("Answer in French if the user is in Paris.", "Else answer in English."),
+    ],
+)
+def test_two_branches_are_no_conflict(first, second):
+    assert strengths(f"{first} | {second}") == set()
+    assert clashes(parse(chat(f"{first} {second}", "Hi")).context) == []
+
+
+def test_one_case_with_two_limits_is_a_conflict():
+    assert strengths("Escalate if it is over $200. | Escalate if it is over $500.") == {"observed"}
+
+
+def test_the_order_of_a_clash_is_that_of_the_last_copies():
+    old, new = "The refund window is 14 days.", "The refund window is 60 days."
+    ((earlier, later),) = clashes(parse(chat(old, new, "Noted.", old)).context)
+    assert (earlier.text, later.text) == (new, old)
+    assert earlier.block.index < later.block.index
+
+
+@pytest.mark.parametrize("ask", ["Please refund the $340.", "I want a refund of $340."])
+def test_a_customers_own_amount_is_no_rival_of_a_limit(ask):
+    material = "Escalate any refund over $200."
+    context = parse(chat(material, ask)).context
+    assert rivals(context, material, occurrences(context, material)[0], "Refunded $340.") == []

@@ -173,16 +173,15 @@ def test_bound_thinking_leaves_every_arm(cli, upstream, dumps):
 
 
 def test_a_culprit_in_the_output_format_is_not_blamed_on_the_model(cli, upstream):
-    body = chat(
-        f"{numbered(9)}\nAnswer in French.\n## Response format\nUse plain English.", "Hello?"
-    )
-    upstream.model(lambda request: "Hello" if "English" in text_of(request) else "Bonjour")
+    rules = f"Answer in French.\n## Response format\nUse a grid.\n## Rules\n{numbered(9)}"
+    body = chat(rules, "Hello?")
+    upstream.model(lambda request: "Hello" if "grid" in text_of(request) else "Bonjour")
     found = diagnose(cli, upstream, body, "Answer in French.", "--expect", "Bonjour")
     assert found["verdict"] == "interference" and "--include" in found["summary"]
     searched = cli.paid("bisect", body, upstream, "--expect", "Bonjour", "--deterministic")
     assert searched["outcome"] == "no-cause"
     again = cli.json(*shlex.split(searched["next"][0])[1:], "--yes")
-    assert again["causes"][0][0]["text"] == "Use plain English."
+    assert again["causes"][0][0]["text"] == "Use a grid."
 
 
 @pytest.mark.parametrize("check", [("--expect", "7351"), ("--expect-regex", r"\b7351\b")])

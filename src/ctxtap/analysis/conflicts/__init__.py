@@ -15,7 +15,8 @@ different values or give opposite instructions about it. The work goes in five s
    against itself (`clashes`).
 
 A finding is `observed` when the subject is plainly the same, and `suspected` when it may be another
-one. The rules lean towards silence, so they miss most conflicts that are put in other words.
+one. The rules lean towards silence, so they miss most conflicts that are put in other words. Those
+are left to `analysis/related.py`, so add no rule here for one more wording.
 
-Every rule and threshold here is a judgement. Measure a change with `benchmarks/offline.py`.
+Every rule and threshold here is a judgement. Measure a change with `benchmarks/conflicts.py`.
 """

@@ -1,40 +1,51 @@
 """Whether two statements disagree.
 
-There are three ways to disagree:
+There are two ways to disagree:
 
 - Different values: "The fee is $5" and "The fee is $9".
 - Opposite instructions: "Always cite sources" and "Never cite sources".
-- One rule that ends in different names: "Always merge into the main branch" and "Always merge into
-  the develop branch".
 
-The first two count only if `subjects` finds that both statements are about one thing. Throughout,
+Either counts only if `subjects` finds that both statements are about one thing. Throughout,
 `claim` is a statement of the material, and `other` is a statement from elsewhere in the context.
 """
 
-from ctxtap.analysis.conflicts import english
+import re
+
 from ctxtap.analysis.conflicts.parse_values import values_in
-from ctxtap.analysis.conflicts.statements import Statement, Strength, Token, stop_words
+from ctxtap.analysis.conflicts.statements import Statement, Strength
 from ctxtap.analysis.conflicts.subjects import same_subject
 from ctxtap.analysis.conflicts.values import Value, agree, comparable
 
-_ATTRIBUTE_STEMS = frozenset(Token("stem", english.stem(word)) for word in english.ATTRIBUTES)
-# After one of these a rule has room for only one name. Without one, both rules may hold.
-_EXCLUSIVE_WORDS = stop_words("is", "are", "all", "always", "must", "only", "should", "shall")
-# In tokens. Unrelated rules often share a shorter opening, such as "Always use".
-_SHORTEST_SHARED_OPENING = 3
+_DIGITS = re.compile(r"\d[\d.,]*")
 
 
 def disagreement(claim: Statement, other: Statement) -> Strength | None:
     """Return how plainly two statements disagree, or None if they do not."""
+    if _are_for_different_cases(claim, other) or not _are_opposed(claim, other):
+        return None
+    strength = same_subject(claim, other)
+    # "Give refunds if asked" may only be an exception to "Never give refunds".
+    if strength and bool(claim.condition) != bool(other.condition):
+        return "suspected"
+    return strength
+
+
+def _are_opposed(claim: Statement, other: Statement) -> bool:
     if differing_values(claim, other):
-        if _different_values_can_both_hold(claim, other):
-            return None
-        return same_subject(claim, other)
-    if claim.negated == other.negated:
-        return _same_rule_with_another_name(claim, other)
-    if _one_denies_the_other(claim, other):
-        return same_subject(claim, other)
-    return None
+        return not _different_values_can_both_hold(claim, other)
+    return claim.negated != other.negated and _one_denies_the_other(claim, other)
+
+
+def _are_for_different_cases(first: Statement, second: Statement) -> bool:
+    """Return True for two branches: "If it is late, the fee is $9. Otherwise it is $5".
+
+    "Escalate if it is over $200" and "Escalate if it is over $500" are one case with two limits.
+    """
+    if not first.condition or not second.condition or first.condition == second.condition:
+        return False
+    has_one_value = len(first.values) == len(second.values) == 1
+    are_worded_alike = _DIGITS.sub("", first.condition) == _DIGITS.sub("", second.condition)
+    return not (has_one_value and are_worded_alike and first.negated == second.negated)
 
 
 def differing_values(claim: Statement, other: Statement) -> list[Value]:
@@ -121,47 +132,3 @@ def _one_denies_the_other(claim: Statement, other: Statement) -> bool:
     if not has_name and len(claim.values) != len(other.values):
         return False
     return all(_gives_value(other, own) for own in claim.values)
-
-
-def _same_rule_with_another_name(claim: Statement, other: Statement) -> Strength | None:
-    """Return how plainly two rules clash that are alike word for word, until they name something.
-
-    "It is governed by the laws of Delaware" and "It is governed by the laws of Texas" do.
-    """
-    if claim.negated or claim.values or other.values or claim.subject == other.subject:
-        return None
-    claim_tokens = claim.without_articles()
-    other_tokens = other.without_articles()
-    fork = _first_difference(claim_tokens, other_tokens)
-    if fork is None or fork < _SHORTEST_SHARED_OPENING:
-        return None
-    opening = claim_tokens[:fork]
-    if opening[-1].kind != "stop-word":
-        return None
-
-    claim_ending = claim_tokens[fork:]
-    other_ending = other_tokens[fork:]
-    end_in_names = _is_only_names(claim_ending, claim) and _is_only_names(other_ending, other)
-    if not end_in_names and not _name_one_attribute(claim_ending, other_ending):
-        return None
-    return "observed" if _EXCLUSIVE_WORDS.intersection(opening) else "suspected"
-
-
-def _first_difference(first: list[Token], second: list[Token]) -> int | None:
-    """Return the first index at which two lists differ, or None if one starts with the other."""
-    for index, (one, other) in enumerate(zip(first, second, strict=False)):
-        if one != other:
-            return index
-    return None
-
-
-def _is_only_names(ending: list[Token], statement: Statement) -> bool:
-    """Return True for an ending such as "Delaware" or "the Bank of England"."""
-    return all(token in statement.names or token.kind == "stop-word" for token in ending)
-
-
-def _name_one_attribute(first: list[Token], second: list[Token]) -> bool:
-    """Return True for the endings "main branch" and "develop branch"."""
-    if len(first) != 2 or len(second) != 2:
-        return False
-    return first[1] == second[1] and first[1] in _ATTRIBUTE_STEMS

@@ -4,19 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-type Choice = Literal[
-    "language",
-    "frequency",
-    "indent",
-    "tone",
-    "detail",
-    "direction",
-    "units",
-    "case",
-    "markup",
-    "visibility",
-    "packages",
-]
+type Choice = Literal["language", "frequency", "indent", "markup"]
 
 
 def _word_set(words: str) -> frozenset[str]:
@@ -36,21 +24,13 @@ _LONGEST_STEM = 7
 
 # The words between two bars count as one word.
 _SYNONYMS = """
-    price cost fee charge priced pricing fare amount |
-    max maximum limit cap capped ceiling most exceed allowance | min minimum least threshold |
-    start begin began commence kickoff | end expire expiry expiration finish until valid ttl |
-    delivery deliver arrive arrival eta reach | depart departure leave | year annual yearly |
-    day daily | deadline due | width wide | height tall | weight weigh | length long | depth deep |
-    dose dosage | reply respond response answer | customer client | staff employee worker |
-    phone telephone tel | retry retries | retention retain keep kept | renew renewal |
-    pay paid payment payable | db database | repo repository | config configuration |
-    temp temperature | stock inventory | notice notification notify | share disclose reveal |
-    delete remove erase purge | send sent | buy purchase | approve approval | sign signature |
-    meet meeting | quantity qty | application app | refund refundable |
-    doc document documentation | birth born dob | capacity seat accommodate fit |
-    salary wage earn | modify edit alter | tell told inform | log logging | size large big |
-    reimburse reimbursement claim | check verify | write written | sell sold | spend spent |
-    build built | choose chosen
+    price cost fee charge pricing amount | max maximum limit cap exceed | min minimum least |
+    start begin began | end expire expiry finish | delivery deliver arrive arrival |
+    depart departure leave | year annual | day daily | deadline due | length long | weight weigh |
+    reply respond response answer | customer client | staff employee | db database |
+    repo repository | config configuration | doc document documentation | delete remove |
+    share disclose reveal | modify edit | buy purchase | retention retain keep kept | birth born |
+    pay paid payment | send sent | write written | sell sold | build built | choose chosen
 """
 
 # Words that say nothing about what a clause's subject is.
@@ -70,18 +50,17 @@ _STOP_WORDS = _word_set("""
     permitted placed planned please policy postponed previous previously provide provided provides
     pushed put raise raised rate really receive receives reduce reduced remain remains remember
     reminder require required requires rescheduled retired revised roughly run runs said say says
-    schedule scheduled serve set several shall she should show shows siempre simply so some spend
-    still stored such sure take takes tell than that the their them then there these they this
-    those through time to today told toujours true turn turned typically under up update updated us
-    use uses using usually utc value version very via was we were what when where which who will
-    with within would yes you your
+    schedule scheduled serve set several shall she should show shows simply so some spend still
+    stored such sure take takes tell than that the their them then there these they this those
+    through time to today told true turn turned typically under up update updated us use uses using
+    usually utc value version very via was we were what when where which who will with within would
+    yes you your
 """)
 
 NEGATIONS = _word_set("""
     aren't avoid banned barred can't cannot didn't disable disabled disallowed doesn't don't false
-    forbidden hasn't haven't hide isn't jamais mustn't never nicht nie niemals no non none nor not
-    nunca off omit optional prohibited refrain shouldn't skip stop waived wasn't weren't without
-    won't
+    forbidden hasn't haven't hide isn't mustn't never no non none nor not off omit optional
+    prohibited refrain shouldn't skip stop wasn't weren't without won't
 """)
 
 OPPOSITES = {
@@ -90,27 +69,16 @@ OPPOSITES = {
     "excluded": "include",
     "inactive": "active",
     "unavailable": "available",
-    "ineligible": "eligible",
     "unsupported": "support",
-    "invalid": "valid",
     "unpaid": "pay",
-    "unencrypted": "encrypt",
-    "unverified": "verify",
-    "unlocked": "lock",
-    "nonrefundable": "refund",
     "rejected": "approve",
     "denied": "approve",
-    "declined": "approve",
-    "unsafe": "safe",
-    "incompatible": "compatible",
-    "offline": "online",
 }
 """Words that are read as the negation of another: "unpaid" is "not paid"."""
 
-PHRASAL = _word_set("check pick cut kick drop sign log stand time opt roll back full part")
+PHRASAL = _word_set("check pick drop sign log time opt")
 """Words that make one word with the next: check-in is not check-out."""
 
-CONDITIONS = _word_set("if when unless except during while once whenever until")
 PREPOSITIONS = _word_set("for of in on to from with at per after before")
 
 CHOICES: dict[Choice, str] = {
@@ -120,14 +88,7 @@ CHOICES: dict[Choice, str] = {
     ),
     "frequency": "hourly daily weekly fortnightly monthly quarterly annually/yearly",
     "indent": "tabs spaces",
-    "tone": "formal/formally informal/informally/casual/casually",
-    "detail": "brief/briefly/concise/concisely verbose/detailed",
-    "direction": "ascending descending",
-    "units": "metric imperial",
-    "case": "snake_case camelcase pascalcase kebab-case",
     "markup": "json xml yaml csv markdown html",
-    "visibility": "public private",
-    "packages": "npm yarn pnpm",
 }
 """Options of which a subject can have only one. Slashes join the spellings of one option."""
 

@@ -93,6 +93,9 @@ def rivals(
         passage = located.passage
         if any(map(passage.overlaps, places)):
             continue
+        if passage.owner == "user":
+            # "Refund the $340" is a case for the rule about refunds over $200, and no rival.
+            other = replace(other, is_instance=True)
         related = claims if len(claims) <= _FEW_CLAIMS else _sharing_a_term(other, claims_by_term)
         strength = _opposition(related, other, exchange)
         if strength is None:
@@ -199,7 +202,8 @@ def _reply_echoes(claim: Statement, other: Statement, exchange: _Exchange) -> bo
     Asked "When must I leave?", the reply "By 9 am" ties "Leave the room by 9 am" to "Check-out is
     at 11 am", though the two share no term.
     """
-    if not exchange.reply_values:
+    # A reply about a limit repeats the amount that it holds against that limit.
+    if not exchange.reply_values or (claim.bound and not other.bound):
         return False
     is_echoed = any(
         value.kind == given.kind and same_meaning(value, given)

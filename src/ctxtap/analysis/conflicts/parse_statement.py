@@ -29,8 +29,10 @@ from ctxtap.analysis.conflicts.values import Value
 # Words before a clause proper: "Reminder: ", "Please note that ", "According to the memo, ".
 _LEAD_IN = re.compile(
     r"[^:]{1,70}: (?=\S+ \S+ \S+ )|(?:\w+ ){1,5}that (?=(?:the|all|your|our|we|you) )"
-    r"|(?:According to|As of|As per|From now on|Effective|So that|Per|Starting"
-    r"|Actually|However|Sorry|Also|Yes|No)\b[^,]{0,40}, "
+    r"|(?:According to|From now on|Actually|However|Sorry|Also|Yes|No)\b[^,]{0,40}, "
+)
+_CONDITION = re.compile(
+    r"(?i)\b(?:otherwise|else)\b|\b(?:if|when|whenever|unless|except|during|while)\b[^,:]*"
 )
 _FORBIDS = re.compile(r"(?i)\b(?:never|not|don['’]?ts?|avoid|bad|wrong|forbidden|prohibited)\b")
 _DENIES = re.compile(r"(?i)\b(?:not|never|no|cannot|avoid)\b|n['’]t\b")
@@ -56,7 +58,6 @@ _ENDS_IN_PLAIN_WORD = re.compile(
 )
 _TITLE = re.compile(r"^(?:dr|mrs?|ms)\.? ")
 _VERB = re.compile(r"(?:['’]s)? (?:is|are|was|were|has|have|had|will|must|can)\b")
-_YEAR = re.compile(r"20\d\d")
 _HYPHENATED_ADJECTIVE = re.compile(r"\w+-[a-z]+")
 
 # In characters: about one sentence, which is as far back as a clause tends to leave its subject.
@@ -111,7 +112,7 @@ def parse_statement(split: SplitText, piece: TextPiece) -> Statement:
         denies=bool(_DENIES.search(clause)) or forbidden,
         bound=_bound(clause),
         is_instance=bool(_ONE_OCCASION.search(clause)),
-        condition=next((word for word in clause.lower().split() if word in english.CONDITIONS), ""),
+        condition="" if piece.key else _condition(text),
         key=piece.key.lower(),
         value_terms=value_terms,
         sibling_values=record.sibling_values,
@@ -124,6 +125,11 @@ def _split_lead_in(text: str) -> tuple[str, str]:
     lead_in = _LEAD_IN.match(text)
     end = lead_in.end() if lead_in else 0
     return text[:end], text[end:]
+
+
+def _condition(text: str) -> str:
+    match = _CONDITION.search(text)
+    return match[0].lower().rstrip(". ") if match else ""
 
 
 def _text_just_before(split: SplitText, piece: TextPiece) -> str:
@@ -224,7 +230,7 @@ def _labels(clause: str, values: list[Value]) -> list[Value]:
 def _is_label(clause: str, value: Value, is_last: bool) -> bool:
     """Return whether a value looks like part of a thing's name."""
     text = clause[value.start : value.end]
-    if value.kind == "number" and _YEAR.fullmatch(text):
+    if value.unit == "year":
         return True  # "revenue for 2024"
     if value.kind in ("duration", "number") and _HYPHENATED_ADJECTIVE.fullmatch(text):
         if not is_last:

@@ -39,6 +39,8 @@ _CODE = "|".join(_CURRENCY_CODES)
 _UNIT = "|".join(sorted(map(re.escape, UNITS), key=len, reverse=True))
 
 _CURRENCY = re.compile(rf"[$€£¥₹]|dollar|euro|pound|{_CODE}")
+_YEAR = re.compile(r"(?:1[5-9]|20)\d\d")
+_BEFORE_YEAR = ("in ", "In ", "for ", "of ", "the ", "a ", "since ", "about ")
 _COUNTED_NOUN = re.compile(r"[ -](?!per |an? |for |in |at |on )[A-Za-z]|[^\s.]*[)\"]")
 # Python refuses to convert thousands of digits, and no real value has more than this.
 _MOST_DIGITS = 24
@@ -132,11 +134,6 @@ def _read_money(match: re.Match[str]) -> Value:
     return Value("money", ((amount,),), written=amount, unit=code)
 
 
-def _read_free(_match: re.Match[str]) -> Value:
-    """Read "free of charge" as a price of nothing, in any currency."""
-    return Value("money", ((0.0,),), written=0.0)
-
-
 def _read_version(match: re.Match[str]) -> Value:
     """Read "v2.4.0". Its first two parts, 2.4, are what a plain number is compared with."""
     parts = _integers(match)
@@ -169,13 +166,10 @@ def _read_quantity(match: re.Match[str]) -> Value:
     return Value(measure, tuple((one,) for one in amounts), written=amount, unit=unit)
 
 
-def _read_times(match: re.Match[str]) -> Value:
-    """Read "once", "sole", "single" or "twice"."""
-    return _number(2.0 if match[0].lower() == "twice" else 1.0)
-
-
 def _read_number(match: re.Match[str]) -> Value:
     """Read a plain number. One that counts something, as in "3 replicas", is no measure."""
+    if _YEAR.fullmatch(match[0]) and match.string.endswith(_BEFORE_YEAR, 0, match.start()):
+        return _number(amount_in(match[0]), "year")
     counts_something = _COUNTED_NOUN.match(match.string, match.end())
     return _number(amount_in(match[0]), "count" if counts_something else "")
 
@@ -237,10 +231,6 @@ _NOTATIONS = {
         rf"|(?:{_CODE}) ?{NUMBER}(?:(?:k|m|bn)\b)?"
         rf"|{NUMBER}[km]? ?(?:[€$]|(?:{_CODE}|(?:us )?dollars?|euros?|pounds?)\b)",
     ),
-    "free": _Notation(
-        _read_free,
-        r"free of charge|(?:(?<=is )|(?<=are ))free(?=\W*$)|no (?:extra )?(?:charge|cost)\b",
-    ),
     "version": _Notation(
         _read_version, r"v\d+(?:\.\d+)*\b|(?<=version )\d+(?:\.\d+)*\b|\d+(?:\.\d+){2,}\b"
     ),
@@ -249,7 +239,6 @@ _NOTATIONS = {
         rf"(?P<amount>{NUMBER}|(?<!per )half an?|(?:(?<=in )|(?<=is )|(?<=after ))an?(?= ))"
         rf"[ -]?(?:business |working |calendar |degrees )?(?P<unit>{_UNIT}|per cent)s?(?![\w/-])",
     ),
-    "times": _Notation(_read_times, r"once\b(?= a| per|\W*$)|twice\b|sole\b|(?<=a )single\b"),
     "number": _Notation(_read_number, rf"{NUMBER}(?:k|x|st|nd|rd|th)?(?![\w-]*\d)\b"),
     "choice": _Notation(_read_choice, rf"(?:{'|'.join(_OPTION_OF_WORD)})\b"),
     "id": _Notation(_read_id, r"#\d+\b|(?=[\w.-]{0,40}\d)[a-z0-9][\w-]{1,60}(?:\.\d[\w-]*){0,3}\b"),
@@ -259,7 +248,7 @@ _NOTATIONS = {
 # symbol or a digit, or has a digit or "@" in its first word, or starts like one of these words.
 _FIRST_WORDS = (
     *NUMBER_WORDS, *_MONTHS, *_WEEKDAYS, *_OPTION_OF_WORD, *_CURRENCY_CODES,
-    "noon", "midday", "free", "no ", "half", "a ", "an ", "once", "twice", "http", "sole", "single",
+    "noon", "midday", "half", "a ", "an ", "http",
 )  # fmt: skip
 _FIRST_LETTERS = "|".join(sorted({word[:3] for word in _FIRST_WORDS}))
 _MAY_START_VALUE = rf"(?=[^\sa-z]|[^\s\d@]{{0,64}}+[\d@]|{_FIRST_LETTERS})"

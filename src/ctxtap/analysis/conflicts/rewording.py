@@ -15,20 +15,15 @@ _REWORDINGS = [
             "max",
         ),
         (r"\b(?:no|not|never) (?:be )?(?:less|fewer|shorter) than", "min"),
-        # "It does not ship until Friday" says that it ships on Friday.
-        (r"(?:n['’]t| not)\b(.{1,60}) until\b", r"\1 on"),
-        # These add nothing: "Keep", "feel free to", a closing ", not tabs", and tags such as <b>.
-        (r"^Keep |feel free to |,? \(?(?<=[,(] )(?:and )?(?:not|never) [^,]{1,30}$|</?\w>", ""),
+        (r"\bfail(?:s|ed)? to\b", "not"),
+        # These add nothing: "Keep", a closing ", not tabs", and tags such as <b>.
+        (r"^Keep |,? \(?(?<=[,(] )(?:and )?(?:not|never) [^,]{1,30}$|</?\w>", ""),
         # "Checks in" and "check-in" become "checkin".
         (rf"\b({'|'.join(sorted(PHRASAL))})(?:s|ed|ing)?[ -](in|out|up|off)\b", r"\1\2"),
-        (r"\b(full|part)[ -]time", r"\1time"),
         # The "off" of "20% off" is no negation.
         (r"(?<=%) off\b", " discount"),
-        # "Net 30" is a term of payment.
-        (r"\bnet (\d+)\b(?![.,]\d| ?[a-z%])", r"\1 days"),
     )
 ]
-_QUARTER = re.compile(r"(?i)\b(?:(first)|(second)|(third)|(fourth))[ -]quarter")
 _KEY_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _PLAIN_NUMBER = re.compile(r"-?[\d.]+")
 
@@ -37,7 +32,7 @@ def reworded(clause: str) -> str:
     """Return a clause with its idioms replaced by the words that the rules know."""
     for pattern, replacement in _REWORDINGS:
         clause = pattern.sub(replacement, clause)
-    return _QUARTER.sub(lambda match: f"Q{match.lastindex}", clause)
+    return clause
 
 
 def field_in_words(key: str, value: str) -> tuple[str, str]:
@@ -45,7 +40,7 @@ def field_in_words(key: str, value: str) -> tuple[str, str]:
 
     `"timeoutSeconds": 30` gives "timeout is " and "30 seconds".
     """
-    parts = _with_unit_last([part.lower() for part in _KEY_PART.findall(key)])
+    parts = [part.lower() for part in _KEY_PART.findall(key)]
     value = value.strip("\"', \r")
     if "version" in parts and value[:1].isdigit():
         value = f"v{value}"
@@ -55,17 +50,9 @@ def field_in_words(key: str, value: str) -> tuple[str, str]:
     return f"{label} is ", value
 
 
-def _with_unit_last(parts: list[str]) -> list[str]:
-    """Move the unit of a rate to the end: "price usd per seat" becomes "price per seat usd"."""
-    if "per" not in parts[2:]:
-        return parts
-    per = parts.index("per", 2)
-    return [*parts[: per - 1], *parts[per:], parts[per - 1]]
-
-
 def _ends_in_unit(parts: list[str]) -> bool:
     """Return whether a key ends in its value's unit: "weight kg", but not "calls per hour"."""
-    if len(parts) < 2 or parts[-2] in ("per", "mmol", "mg"):
+    if len(parts) < 2 or parts[-2] == "per":
         return False
     last = parts[-1]
     return last in UNITS or last.removesuffix("s") in UNITS or last in ("usd", "eur", "gbp")

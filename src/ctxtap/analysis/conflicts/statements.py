@@ -98,7 +98,7 @@ class Statement:
     is_instance: bool
     """It tells of one occasion, not of a rule."""
     condition: str
-    """Its first word such as "if" or "unless", if it has one."""
+    """The case that it is for, such as "if it is late" or "otherwise", if it names one."""
     key: str
     """A field's name, in lower case. A clause has none."""
     value_terms: Terms

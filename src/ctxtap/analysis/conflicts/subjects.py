@@ -15,7 +15,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ctxtap.analysis.conflicts import english
-from ctxtap.analysis.conflicts.parse_values import values_in
 from ctxtap.analysis.conflicts.statements import (
     VALUE_TOKEN,
     Statement,
@@ -160,7 +159,7 @@ def _compare_prose(claim: Statement, other: Statement) -> Strength | None:
 
     # A term is not lacking if it stands close by, as in the heading.
     overlap = _overlap(claim, other, shared, missing - other.nearby, extra - claim.nearby)
-    if _share_too_little(overlap) or _have_different_conditions(claim, other, overlap):
+    if _share_too_little(overlap):
         return None
 
     share_a_name = bool(shared & claim.names)
@@ -174,7 +173,6 @@ def _compare_prose(claim: Statement, other: Statement) -> Strength | None:
         or overlap.coverage < needed_coverage
         or overlap.focus < _PLAIN_FOCUS
         or bool(overlap.missing & claim.names)
-        or _one_may_be_an_exception(claim, other)
         or _differences_outweigh_shared_terms(claim, other, overlap)
     )
     return "suspected" if is_in_doubt else "observed"
@@ -206,20 +204,8 @@ def _share_too_little(overlap: _SubjectOverlap) -> bool:
     return each_has_own_terms or len(overlap.missing) > 1 or len(overlap.leading) > 1
 
 
-def _have_different_conditions(
-    claim: Statement, other: Statement, overlap: _SubjectOverlap
-) -> bool:
-    """Return True for "The late fee is $5 if you walk" and "The late fee is $9 when driving"."""
-    return bool(claim.condition and other.condition and overlap.missing and overlap.extra)
-
-
 def _are_opposite_instructions(claim: Statement, other: Statement) -> bool:
     return claim.negated != other.negated and not claim.values
-
-
-def _one_may_be_an_exception(claim: Statement, other: Statement) -> bool:
-    """Return True for "Never give refunds" and "Give refunds if asked"."""
-    return _are_opposite_instructions(claim, other) and claim.condition != other.condition
 
 
 def _differences_outweigh_shared_terms(
@@ -253,10 +239,8 @@ def _compare_prose_with_field(prose: Statement, field: Statement) -> Strength | 
     missing = _lacking(prose.subject, field.subject | field.nearby)
     extra = _lacking(field.subject, prose_terms)
 
-    if names_record and len(missing) <= 1 and _mentions_stop_word_key(prose, field):
-        return "observed"
     if not prose.subject & field.subject:
-        return _compare_with_unsaid_key(prose, field, missing, names_record)
+        return None
 
     lacks_most_of_prose = len(missing) > max(len(prose.subject) / 2, 1)
     if lacks_most_of_prose or _swap_a_term(prose, missing, field, extra):
@@ -274,42 +258,6 @@ def _compare_prose_with_field(prose: Statement, field: Statement) -> Strength | 
     else:
         is_in_doubt = len(missing) > 1 or prose_is_narrower or bool(extra)
     return "suspected" if is_in_doubt else "observed"
-
-
-def _mentions_stop_word_key(prose: Statement, field: Statement) -> bool:
-    """Return whether the prose has a key, such as "date" or "rate", that makes no subject."""
-    return not field.subject and Token("stop-word", field.key) in prose.tokens
-
-
-def _compare_with_unsaid_key(
-    prose: Statement, field: Statement, missing: Terms, names_record: bool
-) -> Strength | None:
-    """Compare prose with a field whose key it does not say.
-
-    "Take 20 mg of Lipitor" is about the dose in `{"drug": "Lipitor", "dose": "40 mg"}`, because
-    nothing else there is a mass.
-    """
-    if not prose.values or not _is_known_by_its_kind(field) or len(missing) > 1:
-        return None
-    terms_in_record = len(prose.subject - missing)
-    terms_needed = 1 if names_record else 2
-    if terms_in_record < terms_needed:
-        return None
-    return "suspected" if missing else "observed"
-
-
-def _is_known_by_its_kind(field: Statement) -> bool:
-    """Return whether the kind of a field's value is enough to tell it from the other fields."""
-    if not field.values:
-        return False
-    first_kind = field.values[0].kind
-    if first_kind in ("number", "name", "money"):
-        return False  # these could be anything
-    if first_kind == "id":
-        return True
-    own_kinds = {value.kind for value in field.values}
-    sibling_kinds = {value.kind for text in field.sibling_values for value in values_in(text)}
-    return own_kinds.isdisjoint(sibling_kinds)
 
 
 # What the unshared terms do

@@ -66,7 +66,7 @@ class Value(NamedTuple):
     written: float | None = None
     """Its number as it was written, without the unit."""
     unit: str = ""
-    """A currency, a time zone or a mark of a measure's unit. It is "count" in "3 replicas"."""
+    """A currency, a time zone or a mark of a measure's unit. For a number, "count" or "year"."""
 
 
 def comparable(first: Value, second: Value) -> bool:
@@ -77,7 +77,7 @@ def comparable(first: Value, second: Value) -> bool:
     if _in_different_currencies(first, second):
         return first.written == second.written
     if first.kind == second.kind:
-        return True
+        return (first.unit == "year") == (second.unit == "year")
     kinds = {first.kind, second.kind}
     if kinds in _INTERCHANGEABLE_KINDS:
         return True

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ctxtap.analysis.related import most_related
+from ctxtap.analysis.text_search import most_related
 from ctxtap.checks.checks import Checks
 from ctxtap.context.segments import marker_length
 from ctxtap.experiments.core.search_space import SearchSpace

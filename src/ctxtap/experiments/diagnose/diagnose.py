@@ -4,7 +4,9 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ctxtap.analysis.detectors.findings import LOOKED_FOR, run_detectors
 from ctxtap.analysis.five_questions import NAMES, Certainty, OfflineAnswers, Question, review
+from ctxtap.analysis.overlaps import overlaps
 from ctxtap.analysis.presence.occurrences import occurrences
 from ctxtap.context.model import Notice, Passage
 from ctxtap.errors import InputError
@@ -64,14 +66,15 @@ def diagnose(
 
 def overview(store: Store, capture: Capture) -> OverviewResult:
     """Return what looks wrong in a capture, when no material is named."""
-    from ctxtap.analysis.detectors.findings import run_detectors
-
     findings = run_detectors(store, capture)
     conflicts = [finding.message for finding in findings if finding.code == "conflict"]
     questions = {name: Question(name) for name in NAMES}
     if conflicts:
         questions["contradicted"] = Question("contradicted", "yes", " ".join(conflicts), "observed")
-    summary = "Nothing in this capture looks wrong."
+    summary = (
+        f"None of these was found: {'; '.join(LOOKED_FOR)}. Most causes leave no such sign, so "
+        "next, name what the model ignored."
+    )
     if findings:
         things = plural(len(findings), "thing")
         summary = f"{things} in this capture may matter. None is shown to cause a failure."
@@ -80,6 +83,7 @@ def overview(store: Store, capture: Capture) -> OverviewResult:
         summary=summary,
         findings=findings,
         questions=list(questions.values()),
+        overlaps=overlaps(capture.context),
         capture=capture.id,
         model=capture.meta.model,
         warnings=_warnings_about(capture),

@@ -5,20 +5,27 @@ from dataclasses import dataclass
 
 from ctxtap.analysis.five_questions import OfflineAnswers
 from ctxtap.context.model import Passage
-from ctxtap.editing import operations
+from ctxtap.editing.user_edits import UserEdits
 from ctxtap.experiments.core.arms import Arm
 from ctxtap.experiments.core.run import Run
 from ctxtap.experiments.diagnose import variants
+from ctxtap.experiments.diagnose.contradiction import MOST_TRIED_APART
 from ctxtap.experiments.diagnose.fifths import fifths
-from ctxtap.wire.edits import Edit
+from ctxtap.experiments.diagnose.suspects import Suspect, suspects_of
+from ctxtap.stats.probe import MOST_PROBE_SAMPLES
 
 # An arm is usually settled after about this many samples, well short of the most allowed.
 _USUAL_SAMPLES = 13
 # Two samples check that the material reaches the model.
 _ARRIVAL_SAMPLES = 2
-# There are four follow-ups, each with a baseline of its own: the rivals deleted, the bare request,
-# one fifth again, and filler. The glance at the other fifths is allowed for as three arms more.
-_MOST_FOLLOW_UP_ARMS = 4 * 2 + 3
+# The quick looks at the related text take about so many samples in all.
+_USUAL_LOOK_SAMPLES = 8
+# There are three follow-ups, each with a baseline of its own: the bare request, one fifth again,
+# and filler. The glance at the other fifths is allowed for as three arms more.
+_MOST_FOLLOW_UP_ARMS = 3 * 2 + 3
+# A deletion is tested beside a baseline and a control. Two may be tested, after the quick looks.
+_ARMS_TO_TEST_A_DELETION = 3
+_MOST_DELETIONS = 2
 # With a small -n, those three arms do not cover the glance, and this margin does.
 _MARGIN_OF_SAMPLES = 14
 
@@ -29,8 +36,8 @@ class DiagnosisPlan:
 
     fresh: Arm | None
     """A fresh conversation: did the history matter?"""
-    rivals_filled: Arm | None
-    rivals_deleted: Arm | None
+    suspects: list[Suspect]
+    """What may conflict with the material. Which of these get arms depends on the samples."""
     can_move: bool
     """Whether there is a later place for the material. The request may still not allow it."""
     moved: Arm | None
@@ -44,40 +51,40 @@ class DiagnosisPlan:
     """Only the instruction, the material and the question."""
     bare: Arm | None
     """Isolated, and without the preamble and the output format too."""
+    flags: dict[Arm, UserEdits]
+    """For each arm that may help, the same edit as `replay` takes it."""
 
     @property
     def comparisons(self) -> int:
         """How many arms share the risk of a false verdict. `bare` takes one more such share."""
-        arms = [
-            self.fresh,
-            self.rivals_filled,
-            self.rivals_deleted,
-            self.moved,
-            self.cut,
-            self.isolated,
-        ]
-        return max(sum(arm is not None for arm in arms), 1)
+        arms = [self.fresh, self.moved, self.cut, self.isolated]
+        deletions = bool(self.suspects) + self._has_plain_rivals
+        return max(sum(arm is not None for arm in arms) + deletions, 1)
 
     def expected_samples(self, samples: int) -> int:
         """Return about how many samples it takes in all, when an arm gets at most so many."""
-        return self._usual_arms() * min(samples, _USUAL_SAMPLES) + _ARRIVAL_SAMPLES
+        arms = self._usual_arms() + _ARMS_TO_TEST_A_DELETION * self._has_plain_rivals
+        looks = _USUAL_LOOK_SAMPLES if self.suspects else 0
+        return arms * min(samples, _USUAL_SAMPLES) + looks + _ARRIVAL_SAMPLES
 
-    def most_samples(self, samples: int) -> int:
+    def most_samples(self, samples: int, deterministic: bool) -> int:
         """Return how many samples it takes if every arm and every follow-up goes to the end."""
-        return (self._usual_arms() + _MOST_FOLLOW_UP_ARMS) * samples + _MARGIN_OF_SAMPLES
+        arms = self._usual_arms() + _MOST_FOLLOW_UP_ARMS
+        looks = 0
+        if self.suspects:
+            arms += _MOST_DELETIONS * (_ARMS_TO_TEST_A_DELETION + deterministic)
+            looks = 1 + 2 * min(len(self.suspects), MOST_TRIED_APART)
+        look_samples = looks if deterministic else looks * MOST_PROBE_SAMPLES
+        return arms * samples + look_samples + _MARGIN_OF_SAMPLES
+
+    @property
+    def _has_plain_rivals(self) -> bool:
+        return any(suspect.found_as == "observed" for suspect in self.suspects)
 
     def _usual_arms(self) -> int:
-        """Return the number of arms without follow-ups: the reproduction, baselines and tests."""
-        tests = [
-            self.fresh,
-            self.rivals_filled,
-            self.moved,
-            self.move_control,
-            self.cut,
-            self.isolated,
-        ]
-        baselines = 2 if self.rivals_filled else 1
-        return 1 + baselines + sum(arm is not None for arm in tests)
+        """Return the number of arms that every diagnosis has, with the reproduction."""
+        tests = [self.fresh, self.moved, self.move_control, self.cut, self.isolated]
+        return 2 + sum(arm is not None for arm in tests)
 
 
 def plan_diagnosis(
@@ -91,30 +98,31 @@ def plan_diagnosis(
     called_tools = [call.name for call in run.capture.reply.tool_calls]
     tools = {*run.options.checks.tool_names, *called_tools}
 
-    def arm(label: str, edits: list[Edit] | None, units: Sequence[Passage] = ()) -> Arm | None:
-        if edits is None or not run.can_send(edits):
-            return None
-        return Arm(label, edits, units)
+    flags = {}
 
-    filled = operations.filled(request, rivals)
-    deleted = operations.deleted(variants.with_markers(rivals))
-    move = variants.moved(request, material)
-    moved = arm("material moved to the end", move)
+    def arm(label: str, variant: variants.Variant | None) -> Arm | None:
+        if variant is None or not run.can_send(variant.edits):
+            return None
+        made = Arm(label, variant.edits)
+        flags[made] = variant.flags
+        return made
+
+    moved = arm("material moved to the end", variants.moved(request, material))
     move_control = None
-    if moved:
-        move_control = arm("control: other text moved", variants.control(request, material, spared))
+    if moved and run.can_send(control_edits := variants.control(request, material, spared)):
+        move_control = Arm("control: other text moved", control_edits)
     cuts = fifths(request, material, spared, tools)
     isolated = variants.isolated(request, material, instruction, tools)
     bare = variants.isolated(request, material, instruction, tools, bare=True)
     return DiagnosisPlan(
         fresh=arm("fresh conversation", variants.fresh(request, material)),
-        rivals_filled=arm("rivals replaced by filler", filled, rivals) if filled else None,
-        rivals_deleted=arm("rivals deleted", deleted, rivals) if deleted else None,
-        can_move=move is not None,
+        suspects=suspects_of(request.context, answers),
+        can_move=not variants.is_at_end(request, material),
         moved=moved,
         move_control=move_control,
-        cut=arm("rest cut to a fifth", operations.deleted(cuts[0])) if cuts else None,
+        cut=arm("rest cut to a fifth", variants.cut(cuts[0])) if cuts else None,
         fifths=cuts,
         isolated=arm("isolated", isolated),
         bare=arm("isolated, with no preamble or format", bare),
+        flags=flags,
     )

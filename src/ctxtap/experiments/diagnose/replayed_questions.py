@@ -1,7 +1,8 @@
 """Answering the five questions with replays.
 
 1. Reproduce the failure, and check that the material reaches the model at all.
-2. *Contradicted?* If there are rivals, take them out. A cure ends the diagnosis there.
+2. *Contradicted?* Delete the rivals and the related sentences (contradiction.py). A cure that
+   beats its control ends the diagnosis there.
 3. In one round, test the rest. *Position?* Move the material to the end, beside a control that
    moves other text. *Drowned?* Cut the rest to a fifth. *Isolated?* Keep almost nothing else.
 4. The first of those that is answered yes is the verdict.
@@ -13,7 +14,15 @@ to go on failing. Where the samples show neither, it is `unknown`.
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ctxtap.analysis.five_questions import Answer, Certainty, OfflineAnswers, add_rivals
+from ctxtap.analysis.detectors.findings import broken_request_findings
+from ctxtap.analysis.five_questions import (
+    Answer,
+    Certainty,
+    OfflineAnswers,
+    Question,
+    add_confirmed_rivals,
+    add_rivals,
+)
 from ctxtap.analysis.presence.find import Presence
 from ctxtap.checks.base import BrokenCheckError
 from ctxtap.context.model import Passage
@@ -21,13 +30,16 @@ from ctxtap.context.plaintext import reply_text
 from ctxtap.context.reply import Reply
 from ctxtap.context.units import block_unit
 from ctxtap.editing import operations
+from ctxtap.editing.user_edits import UserEdits
 from ctxtap.experiments.core.arms import Arm, UnitRef
-from ctxtap.experiments.core.compare_arms import SequentialTest
 from ctxtap.experiments.core.run import Run
+from ctxtap.experiments.diagnose import variants
 from ctxtap.experiments.diagnose.arrival import evidence_of_loss
+from ctxtap.experiments.diagnose.contradiction import ContradictionTest
 from ctxtap.experiments.diagnose.plan import plan_diagnosis
 from ctxtap.experiments.diagnose.result import DiagnoseResult, Verdict, diagnose_result
-from ctxtap.experiments.diagnose.rounds import Rounds
+from ctxtap.experiments.diagnose.rounds import Rounds, versus
+from ctxtap.store.meta import RawMeta
 
 # The most samples per arm. They can show the cure of a request that fails about one time in three.
 _DEFAULT_SAMPLES = 40
@@ -61,17 +73,14 @@ class ReplayedQuestions:
         )
         self._instruction = instruction
         self._answers = replace(offline, questions=dict(offline.questions))
-        self._rounds = Rounds(run, self._samples)
         self._plan = plan_diagnosis(run, self._answers, instruction)
-        # For arms that could give a verdict, which share the risk of a false one.
-        self._test = SequentialTest(self._deterministic, self._plan.comparisons)
-        # For follow-ups, which can only take a verdict away and so need no share of that risk.
-        self._follow_up_test = SequentialTest(self._deterministic)
+        self._rounds = Rounds(run, self._samples, self._plan.comparisons)
 
         self._verdict: Verdict = "inconclusive"
         self._remark = ""
-        self._fresh_helps = False
-        self._fresh_evidence: str | None = None
+        self._cure = UserEdits()
+        """The edit that was shown to help, and so gave the verdict."""
+        self._isolation = UserEdits()
         self._minimal_request: str | None = None
         self._suspects: list[Passage] = []
 
@@ -81,7 +90,7 @@ class ReplayedQuestions:
 
     @property
     def most_samples(self) -> int:
-        return self._plan.most_samples(self._samples)
+        return self._plan.most_samples(self._samples, self._deterministic)
 
     def ask(self) -> None:
         """Take the steps that the module describes."""
@@ -91,20 +100,15 @@ class ReplayedQuestions:
         self._replan(reproduction)
         plan = self._plan
 
-        # The fresh conversation joins whichever round comes first.
-        untested_fresh = plan.fresh
-        if plan.rivals_filled:
-            baseline = self._round([plan.fresh, plan.rivals_filled], "neutralising the rivals")
-            self._read_fresh(plan.fresh, baseline)
-            untested_fresh = None
-            self._ask_contradicted(plan.rivals_filled, baseline)
-            if self._answer_to("contradicted") == "yes":
-                self._verdict = "contradicted"
-                return
+        any_deletion_cures = self._ask_contradicted()
+        if self._verdict == "contradicted":
+            return
 
-        arms = [untested_fresh, plan.moved, plan.move_control, plan.cut, plan.isolated]
-        baseline = self._round(arms, "moving, cutting and isolating")
-        self._read_fresh(untested_fresh, baseline)
+        # The fresh conversation joins whichever round comes first.
+        fresh = None if plan.fresh in self._rounds.baselines else plan.fresh
+        arms = [fresh, plan.moved, plan.move_control, plan.cut, plan.isolated]
+        pair = (plan.moved, plan.move_control) if plan.moved and plan.move_control else None
+        baseline = self._rounds.play(arms, "moving, cutting and isolating", pair)
         if self._deterministic and baseline.count.fails < baseline.count.samples:
             self._remark = (
                 "The baseline stopped failing, so the model is not deterministic. "
@@ -117,7 +121,7 @@ class ReplayedQuestions:
         self._ask_drowned(
             baseline, explained=any_move_cures or self._answer_to("position") == "yes"
         )
-        self._conclude(any_move_cures)
+        self._conclude(any_move_cures, any_deletion_cures)
 
     def result(self) -> DiagnoseResult:
         """Return what is known so far."""
@@ -133,7 +137,8 @@ class ReplayedQuestions:
             result = replace(result, summary="The replays did not finish.")
         return replace(
             result,
-            fresh=self._fresh_evidence,
+            fresh=self._fresh_evidence(),
+            edit=variants.as_flags(self._cure),
             arms=[arm.result() for arm in self._rounds.arms if arm.samples],
             effects=self._rounds.effects,
             minimal_request=self._minimal_request,
@@ -142,7 +147,7 @@ class ReplayedQuestions:
     def _can_go_on(self, reproduction: Arm) -> bool:
         """Return whether the request fails well enough to show a cure. If not, note why."""
         count = reproduction.count
-        needed = replace(self._test, usual=count.guess).samples_to_show_a_cure()
+        needed = replace(self._rounds.test, usual=count.guess).samples_to_show_a_cure()
         if not count.samples:
             self._remark = "No replay gave a reply that the checks could judge."
         elif not count.fails:
@@ -181,55 +186,40 @@ class ReplayedQuestions:
         failing_text = "\n".join(reply_text(reply) for reply in reproduction.replies("fail"))
         add_rivals(self._answers, self._run.request.context, failing_text)
         self._plan = plan_diagnosis(self._run, self._answers, self._instruction)
-        usual_rate = reproduction.count.guess
-        self._test = SequentialTest(self._deterministic, self._plan.comparisons, usual_rate)
-        self._follow_up_test = SequentialTest(self._deterministic, 1, usual_rate)
+        self._rounds.tune(self._plan.comparisons, reproduction.count.guess)
 
-    def _round(self, arms: Sequence[Arm | None], doing: str) -> Arm:
-        """Sample arms until each is settled, and return the baseline that ran beside them."""
-        return self._rounds.play(arms, doing, self._is_settled)
-
-    def _is_settled(self, arm: Arm, baseline: Arm) -> bool:
-        """Return whether an arm needs no more samples."""
-        if not self._test.settled(arm, baseline):
+    @property
+    def _fresh_helps(self) -> bool:
+        fresh = self._plan.fresh
+        if fresh is None or fresh not in self._rounds.baselines:
             return False
-        moved = self._plan.moved
-        control = self._plan.move_control
-        if not moved or not control or arm not in (moved, control):
-            return True
-        # These two go on together, until it is known whether the move beats its control.
-        return (
-            self._test.still_fails(moved, baseline)
-            or self._follow_up_test.helps(moved, control)
-            or self._test.helps(control, baseline)
-        )
+        return self._rounds.test.helps(fresh, self._rounds.baselines[fresh])
 
-    def _read_fresh(self, fresh: Arm | None, baseline: Arm) -> None:
-        """Note what the fresh conversation showed, if it was in this round."""
-        if fresh is None:
-            return
-        self._fresh_helps = self._test.helps(fresh, baseline)
+    def _fresh_evidence(self) -> str | None:
+        """Return what the fresh conversation showed, if it was sampled."""
+        fresh = self._plan.fresh
+        if fresh is None or not fresh.samples:
+            return None
         meaning = "that does not put the blame on the history"
         if self._fresh_helps:
             meaning = "the cause lies in what accumulated"
-        self._fresh_evidence = f"A fresh conversation {_versus(fresh, baseline)}: {meaning}."
+        return f"A fresh conversation {versus(fresh, self._rounds.baselines[fresh])}: {meaning}."
 
-    def _ask_contradicted(self, rivals_filled: Arm, baseline: Arm) -> None:
-        """Answer whether the failure goes when the rivals do."""
-        arm = rivals_filled
-        evidence = f"With filler for the rivals it {_versus(arm, baseline)}"
-        # Filler can derail a model by itself, so deleting gets a chance as well.
-        if self._plan.rivals_deleted and not self._test.helps(arm, baseline):
-            arm = self._plan.rivals_deleted
-            baseline = self._round([arm], "deleting the rivals")
-            evidence += f"; with them deleted it {_versus(arm, baseline)}"
-        if self._test.helps(arm, baseline):
-            self._settle("contradicted", "yes", f"{evidence}.", "confirmed")
-        elif self._test.still_fails(arm, baseline):
-            evidence += ", so they are not the whole cause."
-            self._settle("contradicted", "no", evidence, "confirmed")
-        else:
-            self._settle("contradicted", "unknown", f"{evidence}, which settles nothing.")
+    def _ask_contradicted(self) -> bool:
+        """Answer whether some other text is the cause. Return whether almost any deletion cures."""
+        if not self._plan.suspects:
+            self._settle("contradicted", "no", "There is no related text to delete.", "observed")
+            return False
+        test = ContradictionTest(self._run, self._rounds, self._plan.suspects, self._answers.copies)
+        outcome = test.run(beside=self._plan.fresh)
+        if not self._answers.rivals:
+            self._answers.questions["contradicted"] = Question("contradicted")
+        self._settle("contradicted", outcome.answer, outcome.evidence, outcome.certainty)
+        if outcome.answer == "yes":
+            add_confirmed_rivals(self._answers, self._run.request.context, outcome.culprits)
+            self._verdict = "contradicted"
+            self._cure = outcome.cure
+        return outcome.is_near_tie
 
     def _ask_position(self, baseline: Arm) -> None:
         """Answer whether moving the material cures the failure, and moving other text does not."""
@@ -242,12 +232,14 @@ class ReplayedQuestions:
             self._settle("position", "unknown", "Moving it would leave no valid request.")
             return
         evidence = (
-            f"Moved to the end it {_versus(moved, baseline)}; "
+            f"Moved to the end it {versus(moved, baseline)}; "
             f"with other text moved instead it fails {control.count}."
         )
-        if self._test.helps(moved, baseline) and self._follow_up_test.helps(moved, control):
+        if self._rounds.test.helps(moved, baseline) and self._rounds.follow_up_test.helps(
+            moved, control
+        ):
             self._settle("position", "yes", evidence, "confirmed")
-        elif self._test.still_fails(moved, baseline):
+        elif self._rounds.test.still_fails(moved, baseline):
             self._settle("position", "no", evidence, "confirmed")
         else:
             self._settle("position", "unknown", evidence)
@@ -258,8 +250,8 @@ class ReplayedQuestions:
         control = self._plan.move_control
         if not moved or not control or self._answer_to("position") == "no":
             return False
-        beats_control = self._follow_up_test.helps(moved, control)
-        return self._test.helps(control, baseline) and not beats_control
+        beats_control = self._rounds.follow_up_test.helps(moved, control)
+        return self._rounds.test.helps(control, baseline) and not beats_control
 
     def _ask_isolated(self, baseline: Arm) -> None:
         """Answer whether the model gets it right with nothing else around. Save that request."""
@@ -267,27 +259,29 @@ class ReplayedQuestions:
         if not arm:
             self._settle("isolated", "unknown", "No smaller request is valid.")
             return
+        self._isolation = self._plan.flags[arm]
         evidence = (
-            f"With only the instruction, the material and the question it {_versus(arm, baseline)}."
+            f"With only the instruction, the material and the question it {versus(arm, baseline)}."
         )
         bare = self._plan.bare
-        still_failing = not self._test.helps(arm, baseline)
+        still_failing = not self._rounds.test.helps(arm, baseline)
         if still_failing and bare and self._run.body(bare.edits) != self._run.body(arm.edits):
-            bare_baseline = self._round([bare], "isolating further")
+            bare_baseline = self._rounds.play([bare], "isolating further")
             evidence += (
                 " Without the preamble and the output format too, it "
-                f"{_versus(bare, bare_baseline)}."
+                f"{versus(bare, bare_baseline)}."
             )
-            if self._test.helps(bare, bare_baseline):
+            if self._rounds.test.helps(bare, bare_baseline):
                 arm = bare
                 baseline = bare_baseline
+                self._isolation = self._plan.flags[bare]
                 self._remark = (
                     "It is in the preamble or the output format, so `bisect` needs --include."
                 )
         self._minimal_request = str(self._run.save("minimal.json", self._run.body(arm.edits)))
-        if self._test.helps(arm, baseline):
+        if self._rounds.test.helps(arm, baseline):
             self._settle("isolated", "yes", evidence, "confirmed")
-        elif self._test.still_fails(arm, baseline):
+        elif self._rounds.test.still_fails(arm, baseline):
             self._settle("isolated", "no", evidence, "confirmed")
         else:
             self._settle("isolated", "unknown", evidence)
@@ -304,11 +298,11 @@ class ReplayedQuestions:
         if not cut:
             self._settle("drowned", "unknown", "Cutting the rest would leave no valid request.")
             return
-        evidence = f"With the rest cut to a fifth it {_versus(cut, baseline)}."
-        if self._test.still_fails(cut, baseline):
+        evidence = f"With the rest cut to a fifth it {versus(cut, baseline)}."
+        if self._rounds.test.still_fails(cut, baseline):
             self._settle("drowned", "no", evidence, "confirmed")
             return
-        if not self._test.helps(cut, baseline):
+        if not self._rounds.test.helps(cut, baseline):
             self._settle("drowned", "unknown", evidence)
             return
         if explained:
@@ -341,8 +335,8 @@ class ReplayedQuestions:
             return None
         # The worst of four may just be unlucky, so it is judged on fresh samples.
         again = Arm(f"{worst.label}, again", worst.edits)
-        new_baseline = self._round([again], "trying one fifth again")
-        if self._follow_up_test.helps(again, new_baseline):
+        new_baseline = self._rounds.play([again], "trying one fifth again")
+        if self._rounds.follow_up_test.helps(again, new_baseline):
             return None
         return (
             f"But with another fifth kept it fails {again.count}, so what is kept matters, "
@@ -358,35 +352,68 @@ class ReplayedQuestions:
         if not self._run.can_send(edits):
             return None
         filler = Arm("rest replaced by filler", edits)
-        baseline = self._round([filler], "telling length from content")
+        baseline = self._rounds.play([filler], "telling length from content")
         if filler.tally("undecided") > filler.count.fails:
             return _FILLER_TOLD_NOTHING
-        if not self._follow_up_test.helps(filler, baseline):
+        if not self._rounds.follow_up_test.helps(filler, baseline):
             return None
         return (
             f"But filler of the same length helps too ({filler.count}), so the content matters, "
             "not the length."
         )
 
-    def _conclude(self, any_move_cures: bool) -> None:
+    def _conclude(self, any_move_cures: bool, any_deletion_cures: bool) -> None:
         """Give the verdict that the answers lead to."""
+        plan = self._plan
         if self._fresh_helps:
             self._suspects = _earlier_failing_replies(self._run, self._answers.place)
-        if any_move_cures:
+        if any_move_cures or any_deletion_cures:
+            edit = "Moving" if any_move_cures else "Deleting"
             self._remark = (
-                "Moving unrelated text cures it too: the reply is a near tie that almost any "
+                f"{edit} unrelated text cures it too: the reply is a near tie that almost any "
                 "edit tips."
             )
-        elif self._answer_to("position") == "yes":
+        elif plan.moved and self._answer_to("position") == "yes":
             self._verdict = "position"
-        elif self._answer_to("drowned") == "yes":
+            self._cure = plan.flags[plan.moved]
+        elif plan.cut and self._answer_to("drowned") == "yes":
             self._verdict = "drowned"
-        elif self._fresh_helps or self._answer_to("isolated") == "yes":
+            self._cure = plan.flags[plan.cut]
+        elif plan.fresh and self._fresh_helps:
             self._verdict = "interference"
+            self._cure = plan.flags[plan.fresh]
+        elif self._answer_to("isolated") == "yes":
+            self._verdict = "interference"
+            self._cure = self._isolation
         elif self._answer_to("isolated") == "no":
-            self._verdict = "prompt-or-model"
+            self._blame_prompt_or_model()
+        elif any(arm.tally("undecided") for arm in self._rounds.arms):
+            self._remark = "Some replies were undecided, and may hide a cure."
         elif not self._deterministic:
             self._remark = f"More samples may find one: try -n {3 * self._samples}."
+
+    def _blame_prompt_or_model(self) -> None:
+        """Give that verdict, unless the isolated request is itself put together wrongly."""
+        assert self._plan.isolated
+        capture = self._run.capture
+        body = self._run.body(self._plan.isolated.edits)
+        isolated = capture.with_body(RawMeta(**capture.meta.copy().raw_fields()), body)
+        left = broken_request_findings(None, isolated)
+        if not left:
+            self._verdict = "prompt-or-model"
+            return
+        codes = ", ".join(dict.fromkeys(finding.code for finding in left))
+        self._remark = (
+            f"It fails with nothing else in it, but even that request is broken ({codes}). "
+            "Mend that before you blame the prompt or the model."
+        )
+        known = {finding.code for finding in self._answers.findings}
+        everywhere = broken_request_findings(None, self._run.capture)
+        missing = {finding.code for finding in left} - known
+        self._answers.findings = [
+            *self._answers.findings,
+            *(finding for finding in everywhere if finding.code in missing),
+        ]
 
     def _answer_to(self, name: str) -> Answer:
         return self._answers.questions[name].answer
@@ -422,17 +449,3 @@ def _earlier_failing_replies(run: Run, material: Sequence[Passage]) -> list[Pass
         ]
     except BrokenCheckError:
         return []
-
-
-def _versus(arm: Arm, baseline: Arm) -> str:
-    """Return words for how an arm did, such as "fails 1 of 9 times (the baseline fails 7 of 9)"."""
-    count = arm.count
-    if not count.samples:
-        return "gave no reply that could be judged"
-    if count.fails:
-        outcome = f"fails {count.fails} of {count.samples} times"
-    else:
-        outcome = f"passes all {count.samples} times"
-    if undecided := arm.tally("undecided"):
-        outcome += f", with {undecided} more undecided"
-    return f"{outcome} (the baseline fails {baseline.count})"

@@ -11,7 +11,9 @@ from ctxtap.analysis.five_questions import (
     Question,
     RivalReport,
 )
+from ctxtap.analysis.overlaps import Overlap
 from ctxtap.analysis.presence.find import PresenceStatus
+from ctxtap.analysis.related import Excerpt
 from ctxtap.experiments.core.arms import ArmResult, Effect, UnitRef
 from ctxtap.experiments.core.results import RunResult
 
@@ -42,7 +44,8 @@ _SUMMARIES: dict[Verdict, str] = {
         "the way."
     ),
     "needs-replay": (
-        "The material was sent, and nothing plainly contradicts it. Only replays can tell more."
+        "The material was sent. Read the related text for anything that goes against it. Only "
+        "replays can show a cause."
     ),
     "not-reproduced": "The request did not fail when it was sent again.",
     "inconclusive": "The replays single out no cause.",
@@ -62,6 +65,9 @@ _ADVICE: dict[Verdict, str] = {
 _IMITATION_ADVICE = (
     "Correct or remove the earlier replies that break the rule, or start a new conversation. "
     "A model copies its own past."
+)
+_OVERRIDE_ADVICE = (
+    "The client's own text cannot be edited. Make your rule name it, and say what to do instead."
 )
 _ABSENCE_ADVICE: dict[PresenceStatus, str] = {
     "truncated": (
@@ -100,6 +106,12 @@ class DiagnoseResult(RunResult):
     effects: list[Effect] = field(default_factory=list)
     minimal_request: str | None = None
     """The path of the isolated request, in the run's folder."""
+    related: list[Excerpt] = field(default_factory=list)
+    """The five other sentences most about the material's subject, best first. It claims nothing."""
+    findings: list[Finding] = field(default_factory=list)
+    """Signs of a broken request that touch the material or the reply."""
+    edit: list[str] = field(default_factory=list)
+    """The flags of `replay` for the edit that was shown to help."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +122,8 @@ class OverviewResult(RunResult):
     summary: str
     findings: list[Finding]
     questions: list[Question]
+    overlaps: list[Overlap] = field(default_factory=list)
+    """Rules of the user's, each with what their coding agent's own text says on that subject."""
 
 
 def diagnose_result(
@@ -127,6 +141,8 @@ def diagnose_result(
         fix = _ABSENCE_ADVICE[answers.presence.status]
     elif verdict == "interference" and suspects:
         fix = _IMITATION_ADVICE
+    elif verdict == "contradicted" and _rivals_are_the_clients(answers):
+        fix = _OVERRIDE_ADVICE
     return DiagnoseResult(
         verdict=verdict,
         certainty=certainty,
@@ -136,4 +152,12 @@ def diagnose_result(
         questions=list(answers.questions.values()),
         rivals=list(answers.rival_reports),
         suspects=list(suspects),
+        related=[Excerpt.of(sentence) for sentence in answers.related],
+        findings=list(answers.findings),
     )
+
+
+def _rivals_are_the_clients(answers: OfflineAnswers) -> bool:
+    reports = answers.rival_reports
+    confirmed = [report for report in reports if report.strength == "confirmed"]
+    return {report.owner for report in confirmed or reports} == {"client"}

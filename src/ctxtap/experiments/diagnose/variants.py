@@ -1,17 +1,22 @@
 """The variants of a request that test the five questions.
 
-A function here returns None when its variant would be the same request over again.
+A function here returns None when its variant would be the same request over again. A variant
+that may cure the failure comes with the flags of `replay` that make the same edit.
 """
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from ctxtap.context.filler import filler_for
 from ctxtap.context.model import Block, Passage
 from ctxtap.context.segments import marker_length
 from ctxtap.context.units import Unit, all_units, block_unit, units_of
 from ctxtap.editing import operations
-from ctxtap.wire.edits import Drop, Edit, Rewrite
+from ctxtap.editing.user_edits import UserEdits, edits_for
+from ctxtap.errors import InputError
+from ctxtap.wire.edits import Drop, Edit
 from ctxtap.wire.formats.registry import Request
 from ctxtap.wire.repairs.tools import pinned_tools
 
@@ -24,24 +29,71 @@ _LEAST_CONTROL_SHARE = 0.6
 _SHORT_PROMPT = 60
 
 
+class Variant(NamedTuple):
+    edits: list[Edit]
+    flags: UserEdits
+
+
+def deletion(passages: Sequence[Passage]) -> UserEdits:
+    """Return the flags that delete some passages: a unit by its id, and other text by its words."""
+    return UserEdits(
+        drop=[passage.id for passage in passages if isinstance(passage, Unit)],
+        replace=list(
+            dict.fromkeys((one.text.strip(), "") for one in passages if not isinstance(one, Unit))
+        ),
+    )
+
+
+def as_flags(edits: UserEdits) -> list[str]:
+    """Return edits as the words of a command line."""
+    words = [word for selector in edits.drop for word in ("--drop", selector)]
+    words += [word for selector, _ in edits.move for word in ("--move", selector)]
+    for flag, pairs in (("--replace", edits.replace), ("--insert", edits.insert)):
+        for where, text in pairs:
+            literal = f"@{text}" if text.startswith("@") else text  # A lone @ would name a file.
+            words += [flag, "=".join([where.replace("=", "\\="), literal])]
+    return words
+
+
+def cut(passages: Sequence[Passage]) -> Variant:
+    return Variant(operations.deleted(passages), deletion(passages))
+
+
 def text_of(occurrence: Occurrence) -> str:
     return "\n".join(passage.text for passage in occurrence)
 
 
-def fresh(request: Request, material: Occurrence) -> list[Edit] | None:
+def fresh(request: Request, material: Occurrence) -> Variant | None:
     """Return edits that leave the system prompt, the tools, the material and the last turn."""
     old_blocks = operations.old_blocks(request.context)
     if all(block.unseen for block in old_blocks):
         return None
     edits: list[Edit] = [Drop(block) for block in old_blocks]
     old_ids = {block.id for block in old_blocks}
+    flags = UserEdits(drop=[block.id for block in old_blocks])
     if any(passage.block.id in old_ids for passage in material):
         edits.append(operations.at_end(request, text_of(material)))
-    return edits
+        flags = replace(flags, insert=[("end", text_of(material))])
+    return Variant(edits, flags)
 
 
-def moved(request: Request, material: Occurrence) -> list[Edit] | None:
-    """Return edits that move a text to the end, unless no word stands between it and the end."""
+def moved(request: Request, material: Occurrence) -> Variant | None:
+    """Return edits that move a text to the end, unless it is there already or cannot move."""
+    if is_at_end(request, material):
+        return None
+    passages = _with_markers(material)
+    if len(passages) == 1 and isinstance(passages[0], Unit):
+        flags = UserEdits(move=[(passages[0].id, "end")])
+    else:
+        flags = replace(deletion(passages), insert=[("end", operations.as_lines(passages))])
+    try:
+        return Variant(edits_for(request, flags).edits, flags)
+    except InputError:  # Such as a parameter's name, which cannot be taken out.
+        return None
+
+
+def is_at_end(request: Request, material: Occurrence) -> bool:
+    """Return whether no word stands between a text and the end."""
     last = material[-1]
     blocks = request.context.blocks
     question = operations.question_at_end(request)
@@ -59,12 +111,10 @@ def moved(request: Request, material: Occurrence) -> list[Edit] | None:
     between[-1] = between[-1][:end]
     _, content_end = last.block.content  # A document's closing tag is no text to move past.
     between[0] = between[0][last.end : content_end]
-    if not any(re.search(r"\w", text) for text in between):
-        return None
-    return operations.moved_to_end(request, with_markers(material))
+    return not any(re.search(r"\w", text) for text in between)
 
 
-def with_markers(passages: Sequence[Passage]) -> list[Passage]:
+def _with_markers(passages: Sequence[Passage]) -> list[Passage]:
     """Return the passages, each widened to its number or bullet if it is a whole rule."""
     return [_with_marker(passage) for passage in passages]
 
@@ -110,7 +160,7 @@ def control(request: Request, material: Occurrence, spared: Sequence[Passage]) -
             break
         chosen.append(unit)
         tokens += count(unit.text)
-    if not chosen or moved(request, chosen) is None:
+    if not chosen or is_at_end(request, chosen):
         return [operations.at_end(request, filler_for(text_of(material), request.counter))]
     return operations.moved_to_end(request, chosen)
 
@@ -121,7 +171,7 @@ def isolated(
     instruction: Occurrence,
     tools: Collection[str],
     bare: bool = False,
-) -> list[Edit]:
+) -> Variant:
     """Return edits that leave the instruction, the material, the question and the named tools.
 
     The preamble and the output format count as the instruction, unless `bare`. Material in a
@@ -156,9 +206,12 @@ def isolated(
             carried += kept_here
 
     edits = operations.deleted(removed)
+    flags = deletion(removed)
     if carried:
-        edits.append(_before_question(request, text_of(carried)))
-    return edits
+        insertion = _before_question(request, text_of(carried))
+        edits += edits_for(request, UserEdits(insert=[insertion])).edits
+        flags = replace(flags, insert=[insertion])
+    return Variant(edits, flags)
 
 
 def _units_apart_from(block: Block, kept: Sequence[Passage], parts: Sequence[str]) -> list[Unit]:
@@ -166,9 +219,9 @@ def _units_apart_from(block: Block, kept: Sequence[Passage], parts: Sequence[str
     return [u for u in units_of(block) if u.part in parts and not u.overlaps_any(kept)]
 
 
-def _before_question(request: Request, text: str) -> Edit:
-    """Return an edit that puts a text at the start of the user's turn, or else at the end."""
-    user_blocks = request.context.of_kind("user")
+def _before_question(request: Request, text: str) -> tuple[str, str]:
+    """Return the place and the text that put a text at the start of the user's turn, if any."""
+    user_blocks = [block for block in request.context.of_kind("user") if block.text.strip()]
     if not user_blocks:
-        return operations.at_end(request, text)
-    return Rewrite(Passage(user_blocks[0], 0, 0), f"{text}\n\n")
+        return "end", text
+    return f"before:{user_blocks[0].id}", f"{text}\n"

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 
 from ctxtap.analysis.detectors.base import Finding
 from ctxtap.analysis.five_questions import Question
+from ctxtap.analysis.overlaps import Overlap
+from ctxtap.analysis.related import Excerpt
 from ctxtap.analysis.unit_names import unit_name
 from ctxtap.experiments.diagnose.result import DiagnoseResult, OverviewResult
+from ctxtap.text import clip
 from ctxtap.views.document import Document, Element, Listing, Notes, Paragraph, Table
 from ctxtap.views.documents.run_parts import (
     arm_table,
@@ -16,9 +19,15 @@ from ctxtap.views.documents.run_parts import (
     unit_list,
 )
 
+# In characters: about three lines.
+_LONGEST_EXCERPT = 240
+_MOST_OVERLAPS = 5
+
 
 def diagnose_document(result: DiagnoseResult) -> Document:
     elements: list[Element] = [question_list(result.questions)]
+    elements += finding_lists(result.findings)
+    elements += _related(result)
     if result.fresh:
         elements.append(Paragraph(result.fresh))
     elements += arm_table(result.arms)
@@ -41,7 +50,7 @@ def diagnose_document(result: DiagnoseResult) -> Document:
 
 
 def overview_document(result: OverviewResult) -> Document:
-    elements = [*finding_lists(result.findings), *ending(result)]
+    elements = [*finding_lists(result.findings), *_overlaps(result.overlaps), *ending(result)]
     return Document("diagnose", result.verdict, "", result.summary, elements)
 
 
@@ -59,6 +68,36 @@ def finding_lists(findings: Sequence[Finding]) -> list[Element]:
     return [
         Listing(finding.code, [[finding.message], [f"Fix: {finding.fix}"]]) for finding in findings
     ]
+
+
+def _related(result: DiagnoseResult) -> list[Element]:
+    """Return the related sentences, unless replays have shown what the cause is."""
+    if not result.related or result.certainty == "confirmed":
+        return []
+    rows = [[_name(excerpt), clip(excerpt.text, _LONGEST_EXCERPT)] for excerpt in result.related]
+    return [Listing("Related text, which may or may not conflict", rows)]
+
+
+def _overlaps(overlaps: Sequence[Overlap]) -> list[Element]:
+    rows = [
+        [_name(excerpt), clip(excerpt.text, _LONGEST_EXCERPT)]
+        for overlap in overlaps[:_MOST_OVERLAPS]
+        for excerpt in (overlap.rule, overlap.client)
+    ]
+    if not rows:
+        return []
+    elements: list[Element] = [Listing("Your rules, and what the client says on the subject", rows)]
+    if len(overlaps) > _MOST_OVERLAPS:
+        elements.append(
+            Paragraph(f"And {len(overlaps) - _MOST_OVERLAPS} more, which --json lists.")
+        )
+    return elements
+
+
+def _name(excerpt: Excerpt) -> str:
+    if excerpt.owner == "client":
+        return f"{excerpt.id} (the client's)"
+    return unit_name(excerpt.id, [excerpt.origin] if excerpt.origin else excerpt.tied_origins)
 
 
 def _rivals(result: DiagnoseResult) -> list[Element]:
