@@ -11,11 +11,12 @@ from ctxtap.errors import InputError
 from ctxtap.results import Result
 from ctxtap.store.capture import Capture
 from ctxtap.store.index.entries import KINDS
+from ctxtap.store.store import Store
 from ctxtap.text import clip, plural
 from ctxtap.userfiles import UserText
 
 type LimitName = Literal[
-    "parsed", "max-tokens", "min-headroom", "max-share", "require", "stable-prefix"
+    "parsed", "max-tokens", "min-headroom", "max-share", "require", "stable-prefix", "fail-on"
 ]
 
 
@@ -44,11 +45,13 @@ class Limits:
     """No request may break the cached prefix of the one before it."""
     window: int | None = None
     """The window to measure headroom against, in place of each capture's own. It is no limit."""
+    fail_on: Sequence[str] = ()
+    """The codes of the findings that no request may have."""
 
     def __bool__(self) -> bool:
         if self.max_tokens is not None or self.min_headroom is not None:
             return True
-        return bool(self.max_share or self.require or self.stable_prefix)
+        return bool(self.max_share or self.require or self.stable_prefix or self.fail_on)
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ class Failure:
     capture: str
     check: LimitName
     message: str
+    code: str | None = None
+    """For `fail-on`, the code of the finding."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +113,22 @@ def parse_shares(values: Iterable[str] | Mapping[str, float]) -> dict[str, float
     return shares
 
 
+def parse_codes(values: Iterable[str]) -> list[str]:
+    """Return the codes of findings that some values name. One may be "all", or list several."""
+    named = [code.strip() for value in values for code in str(value).split(",")]
+    if not named:
+        return []
+    from ctxtap.analysis.detectors.findings import CODES
+
+    for code in named:
+        if code not in (*CODES, "all"):
+            raise InputError(
+                f"Invalid value for '--fail-on': {code!r} is not the code of a finding. "
+                f"Give all, or one of {', '.join(CODES)}."
+            )
+    return list(CODES) if "all" in named else named
+
+
 def _parse_number(text: str, flag: str) -> float:
     """Return a finite number of 0 or more. A percentage, of at most 100, becomes a fraction."""
     problem = (
@@ -125,10 +146,13 @@ def _parse_number(text: str, flag: str) -> float:
     raise InputError(problem)
 
 
-def gate(captures: Sequence[Callable[[], Capture]], limits: Limits) -> CheckResult:
+def gate(
+    captures: Sequence[Callable[[], Capture]], limits: Limits, store: Store | None = None
+) -> CheckResult:
     """Check requests against limits.
 
     `captures` are functions that each open one, in order of arrival, so that few are in memory.
+    `store` has their earlier turns, which some findings need.
     """
     if not captures:
         raise InputError("There is nothing to check, and a gate must not pass on nothing.")
@@ -143,6 +167,7 @@ def gate(captures: Sequence[Callable[[], Capture]], limits: Limits) -> CheckResu
             continue
         sizes.append((_input_tokens(capture), capture.id))
         failures += [Failure(capture.id, *broken) for broken in _broken_limits(capture, limits)]
+        failures += _finding_failures(store, capture, limits.fail_on)
         tokens = capture.meta.tokens
         if not tokens.reported and tokens.method.startswith("estimate"):
             notes = [f"Some token counts are an {tokens.method}, so leave a margin."]
@@ -198,6 +223,17 @@ def _broken_limits(capture: Capture, limits: Limits) -> Iterator[tuple[LimitName
     for text in limits.require:
         if lack := _lack_of_text(capture, as_user_text(text)):
             yield "require", lack
+
+
+def _finding_failures(store: Store | None, capture: Capture, codes: Sequence[str]) -> list[Failure]:
+    if not codes or not capture.is_parsed:
+        return []
+    from ctxtap.analysis.detectors.findings import findings_with_codes
+
+    return [
+        Failure(capture.id, "fail-on", f"{finding.message} {finding.fix}", finding.code)
+        for finding in findings_with_codes(store, capture, codes)
+    ]
 
 
 def _lack_of_headroom(capture: Capture, headroom: Headroom) -> str | None:

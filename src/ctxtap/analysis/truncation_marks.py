@@ -9,6 +9,7 @@ There are three tests, because how much a mark must say depends on what else is 
 """
 
 import re
+from collections.abc import Iterator
 
 _CUT_WORDS = (
     r"truncat|omit|clip|snip|\bcut\b|trimm|elid|shorten|limit\b|exceed|\bmore\b|continue"
@@ -26,16 +27,21 @@ CUT_MARK = re.compile(
 
 _EXPLICIT_MARK = re.compile(
     # In brackets: "[output truncated]", "(40 lines omitted)".
-    r"[\[(<][^\[\]()<>\n]{0,40}(?:truncated|clipped|\d+ (?:\w+ ){1,2}omitted)"
+    r"[\[(<][^\[\]()<>\n]{0,40}(?:truncated|clipped|\d (?:\w{1,20} ){1,2}omitted)"
     r"[^\[\]()<>\n]{0,60}[\])>]"
-    r"|(?:…|\.\.\.|---) ?(?:\w+ )?truncated"
+    # After an ellipsis or a ruler: "…400 tokens truncated", "... 12 more lines omitted".
+    r"|(?:…|\.\.\.|---) ?(?:[\d,]{1,12} )?(?:\w{1,20} ){0,2}truncated"
+    r"|(?:…|\.\.\.|---) ?[\d,]{1,12} (?:\w{1,20} ){1,2}omitted"
+    r"|(?:warning|note): truncated \w{1,20}"
     r"|(?:output|content|result|response|file) (?:was |has been )?truncated"
     # A field of JSON, which may itself be inside a JSON string.
     r'|"(?:is_?)?truncated\\?": ?true',
     re.IGNORECASE,
 )
 # Every explicit mark has one of these, and looking for them is far quicker than the pattern.
-_EXPLICIT_WORDS = ("truncated", "clipped", "omitted")
+_EXPLICIT_WORDS = (b"truncated", b"clipped", b"omitted")
+# In characters: the most of a mark that stands on either side of its word.
+_MARK_REACH = 90
 
 _PLACEHOLDER_WORD = re.compile(
     r"\b(?:cleared|removed|omitted|elided|pruned|expired|deleted|hidden|empty|truncated)\b",
@@ -47,11 +53,21 @@ _PLACEHOLDER_LIMIT = 120
 
 def explicit_mark(text: str) -> str | None:
     """Return the first mark that says in words that the text was cut, or None."""
-    lowered = text.lower()
-    if not any(word in lowered for word in _EXPLICIT_WORDS):
-        return None
-    match = _EXPLICIT_MARK.search(text)
+    match = next(explicit_marks(text), None)
     return match[0] if match else None
+
+
+def explicit_marks(text: str) -> Iterator[re.Match[str]]:
+    """Yield each mark that says in words that the text was cut."""
+    # In ASCII, since lowering other letters can change a text's length.
+    lowered = text.encode("ascii", errors="replace").lower()
+    offsets = [found.start() for word in _EXPLICIT_WORDS for found in re.finditer(word, lowered)]
+    done = 0
+    for offset in sorted(offsets):
+        match = _EXPLICIT_MARK.search(text, max(offset - _MARK_REACH, done), offset + _MARK_REACH)
+        if match:
+            done = match.end()
+            yield match
 
 
 def is_placeholder(text: str) -> bool:

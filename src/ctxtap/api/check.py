@@ -3,7 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Unpack
 
-from ctxtap.analysis.ci_limits import CheckResult, Limits, gate, parse_headroom, parse_shares
+from ctxtap.analysis.ci_limits import (
+    CheckResult,
+    Limits,
+    gate,
+    parse_codes,
+    parse_headroom,
+    parse_shares,
+)
 from ctxtap.api.arguments import (
     check_keywords,
     dumps_folder,
@@ -25,6 +32,7 @@ class LimitKeywords(StoreKeywords, FilterKeywords, total=False):
     max_share: OneOrMore[str] | Mapping[str, float]
     require: OneOrMore[Text]
     stable_prefix: bool
+    fail_on: OneOrMore[str]
     window: int | None
 
 
@@ -48,9 +56,11 @@ def run_check(refs: Sequence[str], keywords: LimitKeywords, note: Note) -> Check
     """Hold the named captures, or else those that the filters choose, against the limits."""
     limits = _limits_of(keywords)
     if not limits:
-        raise InputError("Give a limit, such as --max-tokens 100000 or --require TEXT.")
+        raise InputError(
+            "Give a limit, such as --max-tokens 100000, --require TEXT or --fail-on all."
+        )
     with Store(dumps_folder(keywords.get("dumps")), note) as store:
-        return gate(select_openers(store, refs, selection_of(keywords), note), limits)
+        return gate(select_openers(store, refs, selection_of(keywords), note), limits, store)
 
 
 def _limits_of(keywords: LimitKeywords) -> Limits:
@@ -63,4 +73,5 @@ def _limits_of(keywords: LimitKeywords) -> Limits:
         require=[text_or_file(text) for text in as_list(keywords.get("require"))],
         stable_prefix=bool(keywords.get("stable_prefix")),
         window=whole_number("window", keywords.get("window"), least=1),
+        fail_on=parse_codes(as_list(keywords.get("fail_on"))),
     )

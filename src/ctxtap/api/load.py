@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from ctxtap.analysis.changes.lost_blocks import with_losses
+from ctxtap.analysis.changes.miss_reason import with_miss_reason
+from ctxtap.analysis.detectors.quick_warnings import with_findings
 from ctxtap.analysis.unit_rows import UnitFilter, UnitRow, unit_rows
 from ctxtap.api.arguments import dumps_folder, ref_text, whole_number
 from ctxtap.api.keywords import FilePath, OneOrMore, Ref, SourceKeywords, as_list
@@ -121,8 +123,9 @@ def load(
 
 
 def capture_to_show(store: Store, ref: str, window: int | None) -> Capture:
-    """Return a capture with the history that the server held, and what it lost since the last."""
+    """Return a capture with the history that the server held, and with all of its warnings."""
     capture = with_losses(store, resolve_joined(store, ref))
+    capture = with_miss_reason(with_findings(capture))
     return capture.with_window(window) if window else capture
 
 

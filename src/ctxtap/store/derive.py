@@ -43,6 +43,12 @@ _LOW_HEADROOM_SHARE = 0.05
 _TRUNCATED_SHARE = 0.5
 # In a short request, a few tokens are a large share. A judgement: a smaller gap proves nothing.
 _TRUNCATED_TOKENS = 200
+# A server that cuts a request to fit counts all of its window, or nearly. Ollama may count a few
+# tokens more. Such a count is a sign if the text is longer than tokenizers usually differ by.
+_USUAL_WINDOWS = tuple(2**power for power in range(9, 19))
+_FULL_SHARE = 0.98
+_TOKENS_OVER_WINDOW = 4
+_OVERFLOW = 1.25
 
 
 @dataclass(frozen=True)
@@ -311,7 +317,16 @@ def _window(meta: RawMeta, model: str | None, rough: bool, served: str | None = 
 
 
 def _server_dropped_text(tokens: Tokens) -> bool:
-    """Return whether the provider counted far fewer tokens than the plain text alone has."""
-    if not tokens.reported:
+    """Return whether the provider counted too few tokens for even the plain text."""
+    if not tokens.reported or tokens.reported >= tokens.text - _TRUNCATED_TOKENS:
         return False
-    return tokens.reported < min(tokens.text * _TRUNCATED_SHARE, tokens.text - _TRUNCATED_TOKENS)
+    if tokens.reported < tokens.text * _TRUNCATED_SHARE:
+        return True
+    return tokens.text > tokens.reported * _OVERFLOW and _fills_a_window(tokens.reported, tokens)
+
+
+def _fills_a_window(count: int, tokens: Tokens) -> bool:
+    """Return whether a count is at or just under a window's size, or that less the reply's room."""
+    windows = (*_USUAL_WINDOWS, tokens.window or 0)
+    sizes = [window - reserved for window in windows for reserved in (0, tokens.reserved or 0)]
+    return any(size * _FULL_SHARE <= count <= size + _TOKENS_OVER_WINDOW for size in sizes)

@@ -163,6 +163,8 @@ class RawMeta(msgspec.Struct, kw_only=True):
     """What the log that it was imported from says of it, where the request itself does not."""
     unrecorded: tuple[UnrecordedPart, ...] = ()
     """The parts of the request that this log leaves out."""
+    scanned: int = 0
+    """The `READING` under which the recorder looked for a broken request's signs, if it did."""
     response: Response | None = None
     unknown_fields: dict[str, Any] = {}
     """The fields of the file that this version does not know. `to_dict` puts them back."""
@@ -248,6 +250,7 @@ _OMITTED_WHEN_EMPTY = (
     "import_key",
     "logged",
     "unrecorded",
+    "scanned",
     "session",
     "parent_session",
     "precedes_turn",

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ctxtap.context.model import Notice
     from ctxtap.store.meta import Meta
 
-READING = 4
+READING = 5
 """Goes up whenever the same bytes would be read differently, so that stored results are redone."""
 
 DERIVED_WARNINGS = (

@@ -50,9 +50,15 @@ def diagnosis_of(compared: ComparedPrefix) -> Diagnosis | None:
         return None
     earlier_reply = compared.before.meta.reply
     is_of_same_pair = earlier_reply is not None and earlier_reply.id == earlier_id
-    for reason in reversed(_reasons(exchange)):
+    reason = miss_reason(compared.after)
+    return Diagnosis(reason, is_of_same_pair) if reason else None
+
+
+def miss_reason(capture: Capture) -> str | None:
+    """Return the reason that a reply gives for a miss, in the provider's spelling."""
+    for reason in reversed(_reasons(_exchange(capture))):
         if _REASON.fullmatch(reason) and reason not in _NO_DIAGNOSIS:
-            return Diagnosis(reason, is_of_same_pair)
+            return reason
     return None
 
 

@@ -14,6 +14,7 @@ _FIXES = {
     "block-emptied": "Pin what must stay.",
     "prefix-broken": "Keep earlier blocks as they were.",
 }
+CODES = tuple(_FIXES)
 
 
 def detect(given: DetectorInput) -> Iterator[Finding]:

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 @click.option(
     "--stable-prefix", is_flag=True, help="None breaks the cached prefix of the one before it."
 )
+@many("--fail-on", "CODE|all", "None has a finding of this code, such as unfilled-placeholder.")
 @window_option
 @selection_options
 @dumps_option
@@ -45,6 +46,7 @@ def check(refs: tuple[str, ...], as_json: bool, **keywords: Unpack["LimitKeyword
 
     \b
       ctxtap check --min-headroom 20% --require @rules.md --stable-prefix
+      ctxtap check --fail-on all
     """
     from ctxtap.api.check import run_check
     from ctxtap.views.text.check import check_lines

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ctxtap.analysis.changes.lost_blocks import note_losses
 from ctxtap.analysis.changes.prefix import shared_prefix
+from ctxtap.analysis.detectors.quick_warnings import note_findings
 from ctxtap.proxy.recorder.pipe import Report
 from ctxtap.store.capture import Capture
 from ctxtap.store.conversations import Threads
@@ -37,6 +38,9 @@ class Deriver:
             capture.derive()
             if capture.meta.reply:
                 self._warn_of_lost_blocks(capture)
+                # A warning is not worth a capture. `show` will look again, and meet the failure.
+                with suppress(Exception):
+                    note_findings(capture)
             capture.hold(None)
             capture.save()
         except Exception as error:

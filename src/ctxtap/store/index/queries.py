@@ -121,6 +121,12 @@ class Index:
         patterns = [f"%{escaped}%"] * len(_SEARCHED_COLUMNS)
         return map(Entry._make, self._db.stream(query, patterns))
 
+    def just_before(self, capture_id: str, most: int) -> list[Entry]:
+        """Return the turns of any conversation that arrived last before a capture, latest first."""
+        arrival = "SELECT arrived FROM captures WHERE id = ?"
+        clause = f"WHERE arrived < ({arrival}) AND purpose = 'turn' {_LATEST_FIRST} LIMIT ?"
+        return self._select(clause, printable(capture_id), most)
+
     # Selections
 
     def entries(self, selection: Selection) -> list[Entry]:

@@ -25,6 +25,9 @@ def capture_document(meta: Meta, most_blocks: int | None = None) -> Document:
     reply = _reply_text(meta.reply) if meta.reply else ""
     if reply:
         elements.append(Excerpt("reply", reply))
+    if meta.client and meta.mode in ("base-url", "reverse"):
+        note = "The agent was given a base URL, which can change what it sends."
+        elements.append(Listing("", [["mode", note]]))
     if meta.warnings:
         rows = [["warning", f"{warning.message} [{warning.code}]"] for warning in meta.warnings]
         elements.append(Listing("", rows))
@@ -38,6 +41,7 @@ def capture_document(meta: Meta, most_blocks: int | None = None) -> Document:
     summary = ""
     if meta.url:
         summary = f"{meta.time[:19].replace('T', ' ')}  POST {clip(meta.url, 200)}"
+        summary += "  (imported)" if meta.mode == "import" else f"  ({clip(meta.mode)} mode)"
     return Document("capture", meta.id, headline, summary, elements)
 
 

@@ -12,7 +12,8 @@ def check_lines(result: CheckResult) -> list[str]:
     """Return each failure, and then the verdict."""
     lines = []
     for failure in result.failures[:_MOST_FAILURES]:
-        lines += wrapped(failure.message, f"FAIL {failure.capture} --{failure.check}: ", "  ")
+        flag = f"--{failure.check} {failure.code}" if failure.code else f"--{failure.check}"
+        lines += wrapped(failure.message, f"FAIL {failure.capture} {flag}: ", "  ")
     lines += and_more(len(result.failures), _MOST_FAILURES)
     verdict = "Passed" if result.passed else plural(len(result.failures), "failure")
     requests = plural(result.captures, "request")
