@@ -8,20 +8,22 @@ import math
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import pairwise
 
 from ctxtap.analysis.related import Excerpt
 from ctxtap.analysis.sentences import Sentence, sentences_in
 from ctxtap.analysis.text_search import TextIndex, terms_of
 from ctxtap.context.model import Context
+from ctxtap.context.segments import marker_length
 
-# These are judgements. A pair shares at least so many terms...
-_FEWEST_SHARED = 2
-# ...which carry this share of the rule's weight, where a rarer term weighs more...
-_LEAST_SHARE_OF_RULE = 0.5
-# ...and this share of the sentence's, so that a long one does not match by chance.
-_LEAST_SHARE_OF_SENTENCE = 0.15
-# The subject is narrow if no more than so many of the client's sentences have all of those terms.
-_MOST_ON_SUBJECT = 3
+# These are judgements. Shares are of a text's weight, where a rarer term weighs more.
+# A pair either has a phrase of two terms in common, and this share of the rule...
+_SHARE_WITH_PHRASE = 0.4
+# ...or these shares of the rule and of the client's sentence.
+_SHARE_OF_RULE = 0.5
+_SHARE_OF_SENTENCE = 0.5
+# A phrase names a narrow subject if no more than so many of the client's sentences have it.
+_MOST_WITH_PHRASE = 3
 # How many of the best matches of a rule are looked at.
 _CANDIDATES = 10
 
@@ -56,29 +58,33 @@ class _ClientText:
 
     def __init__(self, sentences: list[Sentence]) -> None:
         self._sentences = sentences
-        terms = [terms_of(sentence.text) for sentence in sentences]
-        self._index = TextIndex(terms)
-        self._terms = [frozenset(of_one) for of_one in terms]
-        self._sentences_with = Counter(term for of_one in self._terms for term in of_one)
+        self._terms = [terms_of(sentence.text) for sentence in sentences]
+        self._index = TextIndex(self._terms)
+        self._sentences_with = Counter(term for terms in self._terms for term in set(terms))
+        phrases = Counter(phrase for terms in self._terms for phrase in set(pairwise(terms)))
+        self._narrow_phrases = {one for one, count in phrases.items() if count <= _MOST_WITH_PHRASE}
 
     def closest_to(self, rule: Sentence) -> tuple[float, Sentence] | None:
         """Return the sentence on a rule's subject with the weight of what they share, or None."""
-        terms = frozenset(terms_of(rule.text))
-        candidates = list(self._index.scores(sorted(terms)))[:_CANDIDATES]
-        matches = []
-        for number in candidates:
-            shared = terms & self._terms[number]
-            weight = self._weight(shared)
-            if (
-                len(shared) >= _FEWEST_SHARED
-                and weight >= _LEAST_SHARE_OF_RULE * self._weight(terms)
-                and weight >= _LEAST_SHARE_OF_SENTENCE * self._weight(self._terms[number])
-                and sum(shared <= self._terms[other] for other in candidates) <= _MOST_ON_SUBJECT
-            ):
-                matches.append((weight, self._sentences[number]))
+        terms = terms_of(rule.text[marker_length(rule.text) :])
+        matches = [
+            (self._weight(set(terms) & set(self._terms[number])), self._sentences[number])
+            for number in list(self._index.scores(terms))[:_CANDIDATES]
+            if self._have_one_subject(terms, self._terms[number])
+        ]
         return max(matches, key=lambda match: match[0], default=None)
 
-    def _weight(self, terms: frozenset[str]) -> float:
+    def _have_one_subject(self, rule: list[str], sentence: list[str]) -> bool:
+        shared = set(rule) & set(sentence)
+        if len(shared) < 2:
+            return False
+        share_of_rule = self._weight(shared) / self._weight(set(rule))
+        if set(pairwise(rule)) & set(pairwise(sentence)) & self._narrow_phrases:
+            return share_of_rule >= _SHARE_WITH_PHRASE
+        share_of_sentence = self._weight(shared) / self._weight(set(sentence))
+        return share_of_rule >= _SHARE_OF_RULE and share_of_sentence >= _SHARE_OF_SENTENCE
+
+    def _weight(self, terms: set[str]) -> float:
         """Return the sum of the terms' inverse document frequencies."""
         count = len(self._sentences)
         return sum(math.log((count + 2) / (self._sentences_with[term] + 1)) for term in terms)

@@ -17,6 +17,7 @@ from ctxtap.analysis.text_search import TextIndex, terms_of
 from ctxtap.analysis.unit_names import id_at, tied_places
 from ctxtap.context.model import Context, Passage
 from ctxtap.context.ownership import Origin, Owner
+from ctxtap.context.segments import marker_length
 
 MOST_RELATED = 5
 
@@ -44,6 +45,12 @@ _EXCHANGE_WEIGHT = 0.5
 _INSTRUCTION_WEIGHT = 2.0
 # What the person has just said overrides a rule more often than anything else.
 _LATEST_TURN_WEIGHT = 4.0
+# What goes against "Do this" is likely to say "never" or "only".
+_RESTRICTION_WEIGHT = 1.5
+_RESTRICTS = re.compile(r"(?i)\b(?:only|never|not|no|unless|avoid|without)\b|n['’]t\b")
+# A rule's first term is usually its verb, and its rival has the same among its own first terms.
+_SAME_VERB_WEIGHT = 2.0
+_OPENING_TERMS = 2
 # A document is all about its subject, and seldom contradicts itself.
 _OWN_DOCUMENT_WEIGHT = 0.5
 # In characters. These bound the size of a query.
@@ -97,10 +104,23 @@ def related(
     A sentence that shares nothing with it comes last, and only from among the instructions.
     """
     sentences = _other_sentences(context, copies)
-    scores = _scores(sentences, material, f"{_question(context)} {reply[:_EXCHANGE_REACH]}")
-    if copies:
-        for number in scores:
-            scores[number] *= _weight_of_place(sentences[number], copies[-1])
+    terms = terms_of(material[marker_length(material) : _MATERIAL_REACH])
+    sentence_terms = [terms_of(sentence.text) for sentence in sentences]
+    is_rule = bool(copies) and _is_instruction(copies[-1])
+    if is_rule:  # A rule that says a word twice is no more about it.
+        sentence_terms = [list(dict.fromkeys(of_one)) for of_one in sentence_terms]
+    exchange = f"{_question(context)} {reply[:_EXCHANGE_REACH]}"
+    scores = _scores(sentences, sentence_terms, terms, exchange)
+    for number in scores:
+        sentence = sentences[number]
+        if is_rule:
+            scores[number] *= _weight_of_speaker(sentence, copies[-1])
+            if _RESTRICTS.search(sentence.text) and not _RESTRICTS.search(material):
+                scores[number] *= _RESTRICTION_WEIGHT
+            if terms and terms[0] in sentence_terms[number][:_OPENING_TERMS]:
+                scores[number] *= _SAME_VERB_WEIGHT
+        elif copies and sentence.block.id == copies[-1].block.id:
+            scores[number] *= _OWN_DOCUMENT_WEIGHT
     best = [
         sentences[number] for number in heapq.nlargest(MOST_RELATED, scores, scores.__getitem__)
     ]
@@ -122,13 +142,14 @@ def _other_sentences(context: Context, copies: Sequence[Passage]) -> list[Senten
     return list(by_text.values())
 
 
-def _scores(sentences: Sequence[Sentence], material: str, exchange: str) -> dict[int, float]:
+def _scores(
+    sentences: Sequence[Sentence], sentence_terms: list[list[str]], terms: list[str], exchange: str
+) -> dict[int, float]:
     """Return the score of each sentence that has any, by its position."""
-    terms = terms_of(material[:_MATERIAL_REACH])
     prefixes = [term[:_PREFIX_LENGTH] for term in terms if len(term) >= _PREFIX_LENGTH]
     topics = [topic for topic in _TOPIC_TERMS if not topic.isdisjoint(terms)]
     topic_terms = sorted(frozenset().union(*topics).difference(terms))
-    with closing(TextIndex(terms_of(sentence.text) for sentence in sentences)) as index:
+    with closing(TextIndex(sentence_terms)) as index:
         by_exchange = {
             number: score
             for number, score in index.scores(terms_of(exchange)).items()
@@ -147,10 +168,8 @@ def _scores(sentences: Sequence[Sentence], material: str, exchange: str) -> dict
     return total
 
 
-def _weight_of_place(sentence: Sentence, material: Passage) -> float:
-    """Return how likely a place is to hold a rival, given where the material stands."""
-    if not _is_instruction(material):
-        return _OWN_DOCUMENT_WEIGHT if sentence.block.id == material.block.id else 1.0
+def _weight_of_speaker(sentence: Sentence, material: Passage) -> float:
+    """Return how likely a sentence is to override an instruction, going by whose it is."""
     owner = sentence.passage.owner
     if owner == "user" and sentence.block.kind == "user" and material.owner != "user":
         return _LATEST_TURN_WEIGHT
@@ -158,7 +177,9 @@ def _weight_of_place(sentence: Sentence, material: Passage) -> float:
 
 
 def _question(context: Context) -> str:
-    """Return the last paragraph of the person's latest turn."""
+    """Return the last paragraph of the person's latest turn, if that may be about the material."""
+    if context.client:
+        return ""  # A coding agent's task has nothing to do with the subject of a rule.
     endings = " ".join(block.text[-_EXCHANGE_REACH:] for block in context.of_kind("user"))
     return endings.rpartition("\n\n")[2]
 

@@ -21,7 +21,8 @@ _BORDER = re.compile(
         (?<=[.!?]) (?<!\b[A-Z]\.) (?<!\b[DMS][rt]\.) (?<!\b[ei]\.[ge]\.) (?<!\b\d\.) (?<!\n\d\d\.)
             ["'”’)*]* (?=[ ]+[^a-z ])
       | (?<=[。！？]) [」”]?
-      | (?<=\n) (?!(?<=[^\n]{{{_WRAPPED_LINE}}}[\w,]\n)[ \t]*[a-z]+[ ,.])
+        # a line's end, unless the line was wrapped, or only leads in to the next
+      | (?<=\n) (?!(?<=:\n)[ \t]*[^\W\d]) (?!(?<=[^\n]{{{_WRAPPED_LINE}}}[\w,]\n)[ \t]*[a-z]+[ ,.])
         # between the members of a JSON object or list
       | (?<=") [\]}}]*,(?=[ ]?[{{"])
     )""",

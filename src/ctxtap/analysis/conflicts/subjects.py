@@ -44,6 +44,7 @@ _MOST_EXTRA_KEY_TERMS = 2
 
 _PREPOSITIONS = stop_words(*english.PREPOSITIONS)
 _STARTS_PREDICATE = stop_words("is", "are") | {VALUE_TOKEN}
+_LINKING_VERBS = stop_words("is", "are", "was", "were")
 _ALWAYS_RESTRICTS = stop_words("for", "with")
 _RESTRICTS_A_SUBJECT = stop_words("on", "in", "of")
 
@@ -312,6 +313,8 @@ def _is_narrowed(statement: Statement, own: Terms, shared: Terms, share_a_name: 
             return True
         if share_a_name:
             continue
+        if _is_head_of_subject(tokens, index, shared):
+            return True
         if token in statement.names or _modifies_shared_term(statement, tokens, index, shared):
             return True
     return False
@@ -329,6 +332,12 @@ def _follows_restricting_preposition(tokens: list[Token], index: int) -> bool:
     if before in _ALWAYS_RESTRICTS:
         return True
     return before in _RESTRICTS_A_SUBJECT and _precedes_predicate(tokens, index)
+
+
+def _is_head_of_subject(tokens: list[Token], index: int, shared: Terms) -> bool:
+    """Return True for "density" in "the population density is 12"."""
+    follows_shared_term = index > 0 and tokens[index - 1] in shared
+    return follows_shared_term and not _LINKING_VERBS.isdisjoint(tokens[index + 1 : index + 2])
 
 
 def _modifies_shared_term(
