@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import chat, parse, tool, user
+from support import called, chat, parse, record, result, tool, user
 
 from ctxtap.context.units import units_of
 
@@ -135,3 +135,53 @@ def test_units_give_the_text_back(pieces, as_user):
     found = units(user(text) if as_user else text)
     assert "".join(unit.text for unit in found) == text
     assert len({unit.id for unit in found}) == len(found)
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        ["Before a commit, run the\nPython tests.", "Be brief."],
+        ["Ask the user before you change anything in the public\ninterface of a package"],
+        ["If it is slow,\nRedis may be down", "Be brief"],
+        ["Start the development server on the usual local\nport 8080.", "Be brief."],
+        ["Use only the libraries that were released before\n2024.", "Be brief."],
+        ["- Send each error to the\nSentry project", "- Be brief"],
+        ["返金の前に、\n必ず上司に確認する", "簡潔に答える"],
+        # These only look wrapped.
+        ["Use TypeScript for all of the new code in this project", "Avoid enums", "Use maps"],
+        ["mountains are impassable for armies of the Empire", "mines provide metal"],
+        ["Turn verbose logging on", "Run the tests"],
+        ['"Use the navigation library for each of the screens",', '"Hoist the state",'],
+    ],
+)
+def test_a_wrapped_sentence_is_one_unit(rules):
+    assert instructions("\n".join(rules)) == rules
+
+
+FRONT_MATTER = "---\ndescription: Output format. Style.\nglobs:\n  - '*.py'\n---\n"
+
+
+@pytest.mark.parametrize("before", ["", "\ufeff", "# Notes\n", "# Notes\n\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_front_matter_is_no_instruction(before, newline):
+    text = f"{before}{FRONT_MATTER}You are a clerk.\nBe brief."
+    assert instructions(text.replace("\n", newline)) == ["Be brief."]
+
+
+@pytest.mark.parametrize("before", ["", "# Notes\n\n"])
+def test_a_note_between_rulers_is_no_front_matter(before):
+    assert instructions(f"{before}---\nNote: never refund.\n\n---\n") == ["Note: never refund."]
+
+
+def test_the_lines_of_a_log_are_listed_as_data(cli, dumps):
+    log = "12:00 INFO Server started.\n12:01 ERROR Never reached the database."
+    record(dumps, chat("Be brief.", "Why?", called("1"), result("1", log)), "It is down.")
+    rows = cli.json("show", "last", "--units")["units"]
+    assert [row["text"] for row in rows if row["part"] == "instruction"] == ["Be brief."]
+    assert [row["part"] for row in rows if row["text"].startswith("12:")] == ["data", "data"]
+
+
+def test_what_a_client_says_of_the_rules_is_a_unit():
+    wrapper = "They may not apply."
+    text = f"<system-reminder>\n- Ask first.\n\n{wrapper}\n</system-reminder>\nFix the typo."
+    assert instructions(user(text)) == ["- Ask first.", wrapper]

@@ -62,7 +62,7 @@ def unit_rows(capture: Capture, wanted: UnitFilter) -> list[UnitRow]:
         UnitRow(
             id=unit.id,
             block=unit.block.id,
-            part=unit.part,
+            part=unit.listed_part,
             tokens=request.counter.count(unit.text),
             text=unit.text,
             unseen=unit.unseen,

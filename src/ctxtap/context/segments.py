@@ -6,6 +6,7 @@ by line. The first line of a stretch decides its shape, and the shape decides wh
 - code, fenced or bare JSON, runs to its closing fence or bracket;
 - a list item takes its sub-items, its wrapped lines and its code with it;
 - a heading or a lone tag is one line, but an <example> or a <rule> is one item;
+- YAML front matter runs to its closing dashes, and counts as one tag;
 - anything else is prose, which is cut into sentences.
 """
 
@@ -30,6 +31,13 @@ _LONE_TAG = re.compile(r"\s*</?([A-Za-z][\w:-]*)(?:\s[^<>]*)?>$")
 _ONE_LINE_ELEMENT = re.compile(r"\s*<([A-Za-z][\w:-]*)(?:\s[^<>]*)?>.*</\1>$")
 # Each of these is one instruction, however many lines it has.
 _WHOLE_ELEMENTS = ("example", "rule", "instruction", "schema")
+
+_YAML_KEY = re.compile(r"([A-Za-z_][\w-]*):(?:\s|$)")
+_YAML_CONTINUATION = re.compile(r"[\s#\]}]|- |$")
+# Within a prompt, only such a key tells a pasted file's front matter from a ruled-off note.
+_FRONT_MATTER_KEYS = ("description", "globs", "alwaysApply", "applyTo", "paths", "trigger", "title")
+# It bounds the search for the closing dashes.
+_MOST_FRONT_MATTER_LINES = 100
 
 _NUMBER_FORMS = (
     r"\(?\d{1,4}[.)](?:\*\*)?\s",  # 1. or 1) or (1)
@@ -74,6 +82,18 @@ _WRAPPED_PROSE_LENGTH = 40
 _WRAPPED_ITEM_LENGTH = 60
 _TAB_WIDTH = 4
 
+# Only words that hardly ever end a sentence. "On" and "to" do: "Turn logging on".
+_DANGLING_END = re.compile(r"(?:,| (?:an?|the|and|or|nor|but|of|than|your|its|their|if|unless))$")
+# What looks like a list's marker, and may be the last words of a wrapped sentence: "port 8080."
+_COULD_END_A_SENTENCE = re.compile(r"\s*(?:[a-z]{2,12} #?\d{1,4}[.:)]|\d{4}[.)]\s)")
+# How much of a line's end is read for a dangling word, and for plain words.
+_DANGLING_REACH = 10
+_PROSE_REACH = 200
+_FEWEST_PROSE_WORDS = 3
+_FEWEST_WORDS_IN_FULL_LINE = 5
+# A comment, an assignment, or a string in a list.
+_SIGN_OF_CODE = re.compile(r"""(?:^|\s)(?://|#|=)\s|^["'].*["'][,;]$""")
+
 
 @dataclass(frozen=True, slots=True)
 class Segment:
@@ -115,6 +135,8 @@ def marker_length(text: str) -> int:
 
 def _stretch_at(lines: list[str], at: int) -> tuple[Shape, int]:
     """Return the shape of what starts at a line, and the index of the line after it."""
+    if front_matter_end := _front_matter_end(lines, at):
+        return "tag", front_matter_end
     line = lines[at].rstrip()
     match _line_shape(line):
         case "code":
@@ -131,9 +153,28 @@ def _stretch_at(lines: list[str], at: int) -> tuple[Shape, int]:
         case "heading":
             return "heading", at + 1
         case "sentence":
-            if at + 1 < len(lines) and _UNDERLINE.match(lines[at + 1].strip()):
+            is_underlined = at + 1 < len(lines) and _UNDERLINE.match(lines[at + 1].strip())
+            if is_underlined and not _front_matter_end(lines, at + 1):
                 return "heading", at + 2
             return "sentence", _prose_end(lines, at)
+
+
+def _front_matter_end(lines: list[str], at: int) -> int | None:
+    """Return the index of the line after the front matter that opens here, if some does."""
+    if lines[at].rstrip().lstrip("\ufeff") != "---":
+        return None
+    keys: list[str] = []
+    for index in range(at + 1, min(at + _MOST_FRONT_MATTER_LINES, len(lines))):
+        line = lines[index].rstrip()
+        if line == "---":
+            opens_text = at == 0 and bool(keys) and keys[0][0].islower()
+            is_front_matter = opens_text or any(key in _FRONT_MATTER_KEYS for key in keys)
+            return index + 1 if is_front_matter else None
+        if key := _YAML_KEY.match(line):
+            keys.append(key[1])
+        elif not keys or not _YAML_CONTINUATION.match(line):
+            return None
+    return None
 
 
 def _line_shape(line: str) -> Shape:
@@ -152,9 +193,17 @@ def _line_shape(line: str) -> Shape:
 def _prose_end(lines: list[str], at: int) -> int:
     for index in range(at + 1, len(lines)):
         line = lines[index].rstrip()
-        if not line or _line_shape(line) != "sentence":
+        if not line or not _is_prose(lines[index - 1], line):
             return index
     return len(lines)
+
+
+def _is_prose(previous: str, line: str) -> bool:
+    """Return whether a line is prose. Wrapping may put "port 8080." or "2024." at its start."""
+    shape = _line_shape(line)
+    if shape == "item" and _COULD_END_A_SENTENCE.match(line):
+        return _is_unfinished(previous)
+    return shape == "sentence"
 
 
 def _code_end(lines: list[str], at: int) -> int:
@@ -211,9 +260,9 @@ def _item_end(lines: list[str], at: int) -> int:
         if not line:
             index += 1
             continue
-        shape = _line_shape(line)
         previous = lines[end - 1].rstrip()
         is_adjacent = index == end  # no blank line comes between
+        shape = "sentence" if is_adjacent and _is_prose(previous, line) else _line_shape(line)
         deeper_by = _indent(line) - depth
         if shape == "item":
             belongs = _is_sub_item(marker, _marker_kind(line), deeper_by, is_adjacent)
@@ -243,8 +292,36 @@ def _continues(previous: str, line: str) -> bool:
     """Return whether a line goes on with the unfinished line of an item before it."""
     if _ends_a_sentence(previous):
         return False
-    starts_in_lower_case = line.lstrip()[0].islower()
-    return starts_in_lower_case or len(previous) >= _WRAPPED_ITEM_LENGTH or previous.endswith(":")
+    if line.lstrip()[0].islower() or _breaks_off(previous):
+        return True
+    return len(previous) >= _WRAPPED_ITEM_LENGTH or previous.endswith(":")
+
+
+def _is_unfinished(line: str) -> bool:
+    """Return whether a line is prose that stops, with no punctuation, where it may be wrapped."""
+    line = line.rstrip()
+    if _ends_a_sentence(line) or line.endswith(":"):
+        return False
+    if _breaks_off(line):
+        return True
+    return len(line) >= _WRAPPED_PROSE_LENGTH and _reads_as_prose(line, _FEWEST_WORDS_IN_FULL_LINE)
+
+
+def _breaks_off(line: str) -> bool:
+    """Return whether a line of prose ends where no sentence can: after a comma, or after "the"."""
+    ending = line.rstrip()[-_DANGLING_REACH:]
+    if ending.endswith(("、", "，")):
+        return True
+    return bool(_DANGLING_END.search(ending)) and _reads_as_prose(line, _FEWEST_PROSE_WORDS)
+
+
+def _reads_as_prose(line: str, fewest_words: int) -> bool:
+    """Return whether a line is mostly plain words, and so neither code nor a quoted string."""
+    if _SIGN_OF_CODE.search(line[-_PROSE_REACH:].strip()):
+        return False
+    chunks = line[-_PROSE_REACH:].split()
+    plain = [chunk for chunk in chunks if chunk.strip("*`(),.;").isalpha()]
+    return len(plain) >= max(fewest_words, len(chunks) / 2)
 
 
 def _indent(line: str) -> int:
@@ -269,6 +346,7 @@ def _sentence_starts(text: str) -> Iterator[int]:
     """
     yield 0
     is_punctuated = _ends_a_sentence(text)
+    sentence_start = 0
     line_start = 0
     for stop in _STOP.finditer(text):
         if stop.end() == len(text):
@@ -277,6 +355,7 @@ def _sentence_starts(text: str) -> Iterator[int]:
         if stop[0][0] == "\n":
             line_is_long = stop.start() - line_start >= _WRAPPED_PROSE_LENGTH
             goes_on = is_punctuated and (lower_case_follows or line_is_long)
+            goes_on = goes_on or _is_wrapped(text, sentence_start, line_start, stop)
         elif "\n" in stop[0]:  # punctuation at the end of a line takes both signs to overrule
             goes_on = lower_case_follows and _ends_an_abbreviation(text, stop.start())
         else:
@@ -284,7 +363,25 @@ def _sentence_starts(text: str) -> Iterator[int]:
         if "\n" in stop[0]:
             line_start = stop.end()
         if not goes_on:
-            yield stop.end()
+            sentence_start = stop.end()
+            yield sentence_start
+
+
+def _is_wrapped(text: str, sentence_start: int, line_start: int, line_break: re.Match[str]) -> bool:
+    """Return whether a sentence runs across a line break, judging by the two lines alone."""
+    line = text[line_start : line_break.start()].rstrip()
+    if _breaks_off(line):
+        return True
+    if not _is_unfinished(line):
+        return False
+    next_line = text[line_break.end() : line_break.end() + _PROSE_REACH].partition("\n")[0].rstrip()
+    if next_line[0].islower():
+        # Where each line is a rule in lower case, none has a capital or a full stop.
+        opening = text[sentence_start : sentence_start + _PROSE_REACH].lstrip()
+        return not opening[0].islower() or bool(_STOP.search(f"{next_line} "))
+    # A wrapped line has no room for the next word, and its sentence ends with punctuation.
+    is_full = len(line) + len(next_line.split()[0]) >= max(len(next_line), _WRAPPED_ITEM_LENGTH)
+    return is_full and _ends_a_sentence(next_line)
 
 
 def _ends_an_abbreviation(text: str, at: int) -> bool:

@@ -2,7 +2,8 @@
 
 A block's editable text is cut into segments (see `segments`), and each is given a part to play:
 
-- "structure": headings, tags, a line that introduces a list, and text that cannot be edited;
+- "structure": headings, tags, front matter, a line that introduces a list, and text that cannot be
+  edited;
 - "preamble": the opening sentence of a system prompt, if it gives the model its role;
 - "format": what a system prompt says about the form of the output;
 - "question": the person's own words in the latest turn;
@@ -24,10 +25,18 @@ from ctxtap.context.ownership import OwnedSpan
 from ctxtap.context.segments import Segment, Shape, segments
 
 type UnitPart = Literal[
-    "block", "instruction", "preamble", "format", "question", "structure", "sentence", "content"
+    "block",
+    "instruction",
+    "preamble",
+    "format",
+    "question",
+    "structure",
+    "sentence",
+    "content",
+    "data",
 ]
-"""Only a search makes the last two: a `sentence` of the question, and the `content` of a block
-without the rules or the client's notes that stand beside it."""
+"""Only a search makes a `sentence` of the question, and the `content` of a block without the rules
+or the client's notes that stand beside it. Only `Unit.listed_part` gives `data`."""
 
 _ROLE_OPENINGS = (
     r"You are(?! (?:not|to|never|only|allowed|required|forbidden)\b)",  # those begin a rule
@@ -76,6 +85,16 @@ class Unit(Passage):
     @property
     def kind(self) -> Kind:
         return self.block.kind
+
+    @property
+    def listed_part(self) -> UnitPart:
+        """Its part as a reader is told it.
+
+        A line of a log, a document or a reply is removed as an instruction is, but is not one.
+        """
+        if self.part == "instruction" and self.owner == "data" and not self.is_rules:
+            return "data"
+        return self.part
 
 
 @dataclass(slots=True, eq=False)
@@ -266,7 +285,10 @@ def _mark_format(pieces: list[_UnitPiece]) -> None:
 
 def _announces_format(piece: _UnitPiece) -> bool:
     is_closing_tag = piece.text.lstrip().startswith("</")
-    return not is_closing_tag and bool(_OUTPUT_FORMAT.search(piece.text[:_HEADING_REACH]))
+    is_front_matter = piece.shape == "tag" and piece.text.lstrip("\ufeff \r\n").startswith("---")
+    if is_closing_tag or is_front_matter:
+        return False
+    return bool(_OUTPUT_FORMAT.search(piece.text[:_HEADING_REACH]))
 
 
 def _mark_question(pieces: list[_UnitPiece]) -> None:
