@@ -83,3 +83,46 @@ def test_what_we_cannot_read_is_unknown_not_absent():
 def test_material_read_in_two_pages_is_whole():
     pages = [called("1"), result("1", RULE[:31]), called("2"), result("2", RULE[31:])]
     assert presence(parse(chat("S", "Read it", *pages)).context, RULE).status == "whole"
+
+
+@pytest.mark.parametrize(
+    ("sent", "material"),
+    [
+        ("Push to main.", "Never push to main."),
+        ("- And so on...\n- Push to main.", "Never push to main."),
+        ("Keep it small (more is fine).", "Keep it small (never more is fine)."),
+        ('Before you merge, run("", "lint", "x")', 'Before you merge, run("never", "lint", "x")'),
+        ("You may share the keys: <b></b> do it.", "You may share the keys: <b>never</b> do it."),
+        ("Ask the customer to pay.", "Ask the customer to pay never."),
+        ("Delete the old branches.", "Delete the old branches only locally."),
+        ("Refund the order (never more than once).", "Refund the order more than once."),
+    ],
+)
+def test_a_deleted_word_is_an_edit_and_no_cut(sent, material):
+    assert presence(in_result(sent), material).status == "altered"
+
+
+@pytest.mark.parametrize("sent", ["[truncated] push to main today.", "…push to main today."])
+def test_one_word_lost_behind_a_mark_is_a_cut(sent):
+    assert presence(in_result(sent), "Never push to main today.").status == "truncated"
+
+
+@pytest.mark.parametrize(
+    ("sent", "material", "is_whole"),
+    [
+        (
+            'Run:</p><pre><code class="language-sh">make test</code>',
+            "Run:\n```sh\nmake test\n```",
+            True,
+        ),
+        ("<tr><th>Size</th><th>Action</th></tr>", "| Size | Action |", True),
+        ("Ask.<blockquote><p>It costs.</p></blockquote>", "Ask.\n> It costs.", True),
+        ('Read <a href="/a?b&amp;c">the guide</a>.', "Read [the guide](/a?b&c).", True),
+        ('Read <a href="/old">the guide</a>.', "Read [the guide](/new).", False),
+        ("Use <table> for the layout.", "Use <div> for the layout.", False),
+        ("Never use for the logo.", "Never use <img> for the logo.", False),
+        ("<p>Wrap it in</p>", "Wrap it in ``` and add nothing", False),
+    ],
+)
+def test_markdown_that_was_sent_as_html(sent, material, is_whole):
+    assert bool(occurrences(in_result(sent), material)) == is_whole

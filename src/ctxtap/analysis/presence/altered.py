@@ -22,7 +22,7 @@ _LONG_MATERIAL = 2000
 def altered_copy(index: WordIndex, wanted: list[str]) -> Place | None:
     """Return the passage that is most like the words `wanted`, if it is like them enough."""
     size = len(wanted)
-    shared, window_end = _best_window(index.words, wanted)
+    shared, window_end = _best_window(index, wanted)
     if shared < max(_FEWEST_SHARED, size * _LEAST_SHARE):
         return None
 
@@ -47,13 +47,18 @@ def altered_copy(index: WordIndex, wanted: list[str]) -> Place | None:
     return _with_qualifiers(index.locate(start, end))
 
 
-def _best_window(words: list[str], wanted: list[str]) -> tuple[int, int]:
+def _best_window(index: WordIndex, wanted: list[str]) -> tuple[int, int]:
     """Return the most wanted words that any `len(wanted)` words hold, and where the last such end.
 
     A word counts at most as often as it is wanted.
     """
     needed = Counter(wanted)
-    hits = [(end, word) for end, word in enumerate(words, 1) if word in needed]
+    hits = [
+        (end, word)
+        for start, stop in index.stretches_with(wanted)
+        for end, word in enumerate(index.words[start:stop], start + 1)
+        if word in needed
+    ]
     window = deque[tuple[int, str]]()
     in_window = Counter[str]()
     shared = 0

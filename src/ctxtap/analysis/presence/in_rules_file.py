@@ -7,10 +7,9 @@ has no such code. What they can act on is the file, and how their agent reads it
 from dataclasses import replace
 from pathlib import PurePath
 
+from ctxtap.analysis.presence.file_cuts import CutEvidence
 from ctxtap.analysis.presence.find import Presence
 from ctxtap.analysis.presence.rules import Rule, RuleFinder, any_rules_of
-from ctxtap.analysis.presence.trace import RuleFate, RuleStatus
-from ctxtap.analysis.presence.trace_summary import cut_position
 from ctxtap.analysis.presence.words import words
 from ctxtap.clients.registry import CLIENTS
 from ctxtap.context.model import Context
@@ -60,27 +59,26 @@ def _explained(
     context: Context,
     is_sub_agent: bool,
 ) -> Presence:
-    copies = RuleFinder(rules).in_context(context)
-    statuses: list[RuleStatus] = [
-        copies[number].status if number in copies else "missing" for number in range(len(rules))
-    ]
-    fates = [RuleFate.of_one_request(status) for status in statuses]
+    found_rules = RuleFinder(rules).in_context(context)
+    statuses = {number: copy.status for number, copy in found_rules.copies.items()}
+    cut_evidence = CutEvidence(rules)
+    cut_evidence.add(found_rules)
     place = f"It stands at {file.name}:{rules[index].line}"
 
-    cut = cut_position(fates)
-    if cut is not None and cut <= index:
-        evidence = f"{place}, and the request has that file only up to line {rules[cut].line}."
+    cut = next(iter(cut_evidence.cuts()), None)
+    if cut and not cut.is_doubtful and cut.rules_before <= index:
+        evidence = f"{place}, and the request has that file only up to line {cut.line}."
         advice = (
             "Shorten the file, move the rule up, or raise the agent's size limit for it. If you "
             "added those lines since, start a new session."
         )
         # What looks like a copy of a rule past the cut is another rule that is worded alike.
-        if statuses[index] == "cut":
+        if index == cut.rules_before and statuses.get(index) == "cut":
             return Presence("truncated", evidence, found.places, advice)
         return Presence("never-sent", evidence, advice=advice)
     if found.status != "never-sent":
         return replace(found, evidence=f"{place}. {found.evidence}")
-    if "whole" in statuses and context.client in file.clients:
+    if "whole" in statuses.values() and context.client in file.clients:
         evidence = f"{place}. The request has other rules of that file, and not this one."
         advice = "If you added it after the session began, start a new one."
         return Presence("never-sent", evidence, advice=advice)

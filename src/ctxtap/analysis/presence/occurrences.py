@@ -1,18 +1,31 @@
 """Finding where a text stands whole in a request, whether or not the model sees it there."""
 
 import re
+from urllib.parse import unquote
 
-from ctxtap.analysis.presence.escapes import HYPHENATION
+from ctxtap.analysis.presence.escapes import Unescaped
 from ctxtap.analysis.presence.qualifiers import exception_after, negation_before
 from ctxtap.analysis.presence.truncated import FEWEST_WORDS
 from ctxtap.analysis.presence.word_index import Place, WordIndex
-from ctxtap.analysis.presence.words import spellings, without_markup
+from ctxtap.analysis.presence.words import (
+    link_targets,
+    spellings,
+    without_link_targets,
+    without_own_markup,
+)
 from ctxtap.context.model import Context, Passage
 from ctxtap.errors import InputError
 
 # It bounds the work for a very short material. The last occurrences are kept.
 _MOST_OCCURRENCES = 200
+# In characters: room for the tag that opens a link.
+_TAG_REACH = 600
 
+_FENCE_LANGUAGE = re.compile(
+    r"^([ \t>]*+(?:`{3,}|~{3,})) ?[^`~\s]{1,100}(?=[ \t\r]*$)", re.MULTILINE
+)
+_HTML_TARGET = re.compile(r"""\b(?:href|src)=["']([^"']*)""")
+_TAG_NAME = re.compile(r"<(\w+)")
 _LEADING_PUNCTUATION = re.compile(r"\W*")
 _CLOSING_PUNCTUATION = re.compile(r"""[.!?。！？”’)]*(?:["'][.!?]?(?=\s|$))?""")
 
@@ -33,7 +46,7 @@ def occurrences(context: Context, text: str, index: WordIndex | None = None) -> 
         or _search_with_document_tags(context, text, wanted)
         or _search_across_markup(index, text, wanted)
         or _search_across_pages(context, index, wanted)
-        or _search_across_hyphenation(index, wanted)
+        or _search(index.dehyphenated, wanted)
     )
     text = text.strip()
     return [_with_punctuation(place, text) for place in found if _says_the_same(place, text)]
@@ -66,13 +79,43 @@ def _search_across_markup(index: WordIndex, text: str, wanted: list[list[str]]) 
     """
     if found := _search(index.markup_stripped, wanted):
         return found
-    stripped = spellings(without_markup(text))
+    if found := _search_as_rendered(index, text):
+        return found
+    stripped = spellings(without_own_markup(text))
     if stripped == wanted:
         return []
     found = [place for place in _search(index, stripped) if not _ends_in_link(place)]
     if found or "](" in text:
         return found
-    return _search(index.markup_stripped, stripped)
+    return [place for place in _search(index.markup_stripped, stripped) if _has_tags(place, text)]
+
+
+def _search_as_rendered(index: WordIndex, text: str) -> list[Place]:
+    """Search for Markdown that was rendered, which hides its links' targets and code's language."""
+    shown = _FENCE_LANGUAGE.sub(r"\1", without_link_targets(text))
+    if shown == text:
+        return []
+    # A tag of the text's own may have been escaped, or else passed through as a tag.
+    wanted = [*spellings(shown), *spellings(without_own_markup(shown))]
+    found = _search(index.markup_stripped, wanted)
+    return [place for place in found if _has_targets(place, text) and _has_tags(place, text)]
+
+
+def _has_targets(place: Place, text: str) -> bool:
+    """Return whether each link of a text is an HTML link, to the same place, at its occurrence."""
+    linked = {unquote(target) for target in _HTML_TARGET.findall(_surroundings(place))}
+    return all(unquote(target) in linked for target in link_targets(text))
+
+
+def _has_tags(place: Place, text: str) -> bool:
+    """Return whether each tag of a text is at its occurrence, and not some other in its place."""
+    return set(_TAG_NAME.findall(text)) <= set(_TAG_NAME.findall(_surroundings(place)))
+
+
+def _surroundings(place: Place) -> str:
+    """Return an occurrence with the tags that may enclose it, unescaped."""
+    texts = [p.block.text[max(0, p.start - _TAG_REACH) : p.end + _TAG_REACH] for p in place]
+    return Unescaped(" ".join(texts)).text
 
 
 def _ends_in_link(place: Place) -> bool:
@@ -87,11 +130,6 @@ def _search_across_pages(
     if len(results) < 2 or not index.contains(wanted[-1][:FEWEST_WORDS]):
         return []
     return _search(WordIndex.of_blocks(results), wanted)
-
-
-def _search_across_hyphenation(index: WordIndex, wanted: list[list[str]]) -> list[Place]:
-    hyphenated = [passage for passage in index.passages if HYPHENATION.search(passage.text)]
-    return _search(WordIndex(hyphenated, dehyphenate=True), wanted)
 
 
 def _says_the_same(place: Place, text: str) -> bool:

@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from ctxtap.analysis.presence.file_copy import CopyEnd, FileText
 from ctxtap.analysis.presence.find import (
     Presence,
     PresenceStatus,
@@ -17,6 +18,7 @@ from ctxtap.analysis.presence.find import (
     what_remains,
 )
 from ctxtap.analysis.presence.hidden import masked_evidence
+from ctxtap.analysis.presence.inverted_index import InvertedIndex
 from ctxtap.analysis.presence.masked import MaskedText
 from ctxtap.analysis.presence.occurrences import occurrences
 from ctxtap.analysis.presence.word_index import WordIndex
@@ -36,6 +38,7 @@ _COPY_STATUSES: dict[PresenceStatus, CopyStatus] = {
     "truncated": "cut",
     "altered": "altered",
 }
+_MOST_LABEL_WORDS = 3
 _FENCED_CODE = r"^[ \t]*(?P<fence>`{3,}|~{3,})[^`\n]*\n(?s:.{0,20000}?)^[ \t]*(?P=fence)"
 _NO_RULES = (
     r"\A---\n(?:[\w-]+:.*\n|(?: |- ).*\n)+?---\n",  # front matter
@@ -53,6 +56,14 @@ class Rule:
     text: str
     legacy_file: Path | None = None
     """Its file, if that is not Unicode and so the text is only a guess."""
+    source: FileText | None = field(default=None, compare=False, repr=False)
+    """The whole of its file."""
+
+    @property
+    def is_label(self) -> bool:
+        """Whether it is one word, or like "Example:", and so may be in any text by chance."""
+        length = len(words(self.text))
+        return length == 1 or (length <= _MOST_LABEL_WORDS and self.text.rstrip("*").endswith(":"))
 
 
 def rules_of(file: str, content: str | UserText) -> list[Rule]:
@@ -73,6 +84,7 @@ def any_rules_of(file: str, content: str | UserText) -> list[Rule]:
     parts = segments(text)
     ends = [*(part.start for part in parts[1:]), len(text)]
     rules = []
+    spans = []
     line = 1
     counted_to = 0
     for part, end in zip(parts, ends, strict=False):
@@ -84,7 +96,9 @@ def any_rules_of(file: str, content: str | UserText) -> list[Rule]:
             # ASCII reads the same in every legacy encoding.
             legacy_file = None if rule_text.isascii() else content.legacy_file
             rules.append(Rule(file, line, rule_text, legacy_file))
-    return rules
+            spans.append((part.start, end))
+    source = FileText(content.text, text, spans)
+    return [replace(rule, source=source) for rule in rules]
 
 
 def _blanked_unless_code(match: re.Match[str]) -> str:
@@ -99,10 +113,20 @@ class RuleCopy(NamedTuple):
     evidence: str
     """How it was cut, altered or hidden. A whole copy has none."""
     block_hash: str
+    is_echo: bool = False
+    """The file's copy stops before the rule, and this is earlier text with the same words."""
 
 
 type RuleCopies = dict[int, RuleCopy]
 """The copies that were found, by the index of their rule."""
+
+
+class FoundRules(NamedTuple):
+    """What a message or a request has of the rules."""
+
+    copies: RuleCopies
+    ends: list[tuple[range, CopyEnd]]
+    """Where each copy of a file stops short, with the indexes of that file's rules."""
 
 
 class RuleFinder:
@@ -111,22 +135,26 @@ class RuleFinder:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.rules = rules
         self._word_counts = [Counter(spellings(rule.text)[-1]) for rule in rules]
-        self._by_message: dict[Hashable, RuleCopies] = {}
+        self._files = list(_files(rules))
+        self._by_message: dict[Hashable, FoundRules] = {}
+        self._by_field: dict[str, RuleCopies] = {}
 
-    def in_context(self, context: Context) -> RuleCopies:
+    def in_context(self, context: Context) -> FoundRules:
         """Return the best copy of each rule that a request has."""
         best: RuleCopies = {}
+        ends = []
         for _, message in groupby(context.blocks, lambda block: (block.message, block.role)):
             blocks = tuple(block for block in message if block.kind not in ("thinking", "media"))
             # The same message may be seen in one request, and unseen in the next.
             key = (context.masks, *((b.hash, b.unseen, b.maybe_unseen) for b in blocks))
             if key not in self._by_message:
                 self._by_message[key] = self._in_message(replace(context, blocks=blocks))
-            _keep_best(best, self._by_message[key])
+            _keep_best(best, self._by_message[key].copies)
+            ends += self._by_message[key].ends
         if len(best) < len(self.rules):
             for number, copy in self._in_unread_fields(context):
                 best.setdefault(number, copy)
-        return best
+        return FoundRules(best, ends)
 
     def _in_unread_fields(self, context: Context) -> Iterator[tuple[int, RuleCopy]]:
         """Yield the rules that are whole in some text of the body that is no block.
@@ -134,45 +162,70 @@ class RuleFinder:
         Such a text may be part of a block, so this tells something only of rules in no block.
         """
         in_blocks = {block.text for block in context.blocks}
-        for field in context.body_texts():
+        for block in context.body_texts():
             # With no space it is a name, an id or encoded data.
-            if field.text in in_blocks or (field.text.isascii() and " " not in field.text):
+            if block.text in in_blocks or (block.text.isascii() and " " not in block.text):
                 continue
-            key = field.text
-            if key not in self._by_message:
-                self._by_message[key] = self._in_field(replace(context, blocks=(field,)))
-            yield from self._by_message[key].items()
+            if block.text not in self._by_field:
+                self._by_field[block.text] = self._in_field(replace(context, blocks=(block,)))
+            yield from self._by_field[block.text].items()
 
-    def _in_field(self, field: Context) -> RuleCopies:
-        index = WordIndex.of_blocks(field.blocks)
+    def _in_field(self, holder: Context) -> RuleCopies:
+        index = InvertedIndex.of_blocks(holder.blocks)
         return {
             number: RuleCopy("unknown", found.evidence, "")
             for number in self._likely_rules(set(index.words))
-            if (found := in_unread_field(field, self.rules[number].text, index))
+            if (found := in_unread_field(holder, self.rules[number].text, index))
         }
 
-    def _in_message(self, message: Context) -> RuleCopies:
-        index = WordIndex.of_blocks(message.blocks)
+    def _in_message(self, message: Context) -> FoundRules:
+        index = InvertedIndex.of_blocks(message.blocks)
         likely = self._likely_rules(set(index.words))
 
         copies: RuleCopies = {}
-        whole_passages: list[Passage] = []
+        last_places: dict[int, Passage] = {}
+        whole_text = _Coverage()
         for number in likely:
             places = occurrences(message, self.rules[number].text, index)
             if found := judge_occurrences(places, message.masks):
                 copies[number] = _as_copy(found)
-                whole_passages += places[-1]
+                last_places[number] = places[-1][0]
+                whole_text.add(places[-1])
         copies |= self._under_masks(message, copies)
 
         if any(block.unseen for block in message.blocks):
-            index = WordIndex.of_seen_text(message.blocks)
+            index = InvertedIndex.of_seen_text(message.blocks)
         # A cut may leave only a word or two of the rule that follows the last whole one.
         successors = [number + 1 for number in copies if number + 1 < len(self.rules)]
         for number in sorted({*likely, *successors} - copies.keys()):
             remains = what_remains(index, self.rules[number].text, message.masks)
-            if remains and not _is_another_rule(remains.places[0][0], whole_passages):
+            # Rules are often worded alike, so a near copy may be mostly other rules.
+            if remains and not whole_text.has_most_of(remains.places[0][0]):
                 copies[number] = _as_copy(remains)
-        return copies
+                last_places[number] = remains.places[0][0]
+        return self._with_ends(index, copies, last_places)
+
+    def _with_ends(
+        self, index: WordIndex, copies: RuleCopies, last_places: dict[int, Passage]
+    ) -> FoundRules:
+        """Return a message's copies with their echoes marked, and where its files stop."""
+        found = FoundRules(dict(copies), [])
+        for numbers, source in self._files:
+            statuses = [copies[number].status for number in numbers if number in copies]
+            if not {"whole", "cut"} & {*statuses} or statuses.count("whole") == len(numbers):
+                continue
+            stop = source.copy_end(index)
+            if stop is None:
+                continue
+            end, last_word = stop
+            found.ends.append((numbers, end))
+            for number in numbers[end.rule :]:
+                if number not in last_places or copies[number].status in ("unknown", "unseen"):
+                    continue
+                is_the_cut_rule = number == numbers[end.rule] and copies[number].status == "cut"
+                if not is_the_cut_rule and _is_mostly_before(last_places[number], last_word):
+                    found.copies[number] = copies[number]._replace(is_echo=True)
+        return found
 
     def _under_masks(self, message: Context, found: RuleCopies) -> RuleCopies:
         """Return a copy for each rule that was not found, and that a mask may hide."""
@@ -197,8 +250,12 @@ class RuleFinder:
 def _keep_best(best: RuleCopies, copies: RuleCopies) -> None:
     """Put each copy in `best`, unless that has a better one of its rule."""
     for number, copy in copies.items():
-        if number not in best or _RANK[copy.status] > _RANK[best[number].status]:
+        if number not in best or _rank(copy) > _rank(best[number]):
             best[number] = copy
+
+
+def _rank(copy: RuleCopy) -> tuple[int, bool]:
+    return _RANK[copy.status], not copy.is_echo
 
 
 def _as_copy(found: Presence) -> RuleCopy:
@@ -206,11 +263,33 @@ def _as_copy(found: Presence) -> RuleCopy:
     return RuleCopy(_COPY_STATUSES[found.status], evidence, found.places[-1][0].block.hash)
 
 
-def _is_another_rule(passage: Passage, whole_rules: list[Passage]) -> bool:
-    """Return whether a near copy is mostly other rules, which are often worded alike."""
-    overlap = sum(
-        min(passage.end, whole.end) - max(passage.start, whole.start)
-        for whole in whole_rules
-        if whole.overlaps(passage)
-    )
-    return overlap > len(passage.text) / 2
+def _files(rules: Sequence[Rule]) -> Iterator[tuple[range, FileText]]:
+    """Yield the indexes of each file's rules, with its text."""
+    start = 0
+    for source, own in groupby(rules, lambda rule: rule.source):
+        end = start + len(list(own))
+        if source:
+            yield range(start, end), source
+        start = end
+
+
+def _is_mostly_before(passage: Passage, last_word: Passage) -> bool:
+    middle = (passage.start + passage.end) / 2
+    return (passage.block.index, middle) <= (last_word.block.index, last_word.end)
+
+
+class _Coverage:
+    """The characters of some blocks that some passages cover."""
+
+    def __init__(self) -> None:
+        self._flags: dict[str, bytearray] = {}
+
+    def add(self, passages: Sequence[Passage]) -> None:
+        for passage in passages:
+            if passage.block.id not in self._flags:
+                self._flags[passage.block.id] = bytearray(len(passage.block.text))
+            self._flags[passage.block.id][passage.start : passage.end] = b"\1" * len(passage.text)
+
+    def has_most_of(self, passage: Passage) -> bool:
+        flags = self._flags.get(passage.block.id, bytearray())
+        return flags.count(1, passage.start, passage.end) > len(passage.text) / 2

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from ctxtap.analysis.presence.file_cuts import CutEvidence, FileCut
 from ctxtap.analysis.presence.find import not_unicode_evidence
 from ctxtap.analysis.presence.hidden import WITHHELD_EVIDENCE, is_withheld
-from ctxtap.analysis.presence.rules import CopyStatus, Rule, RuleCopies, RuleCopy, RuleFinder
+from ctxtap.analysis.presence.rules import CopyStatus, FoundRules, Rule, RuleCopy, RuleFinder
 from ctxtap.context.model import Block, Context
 from ctxtap.context.unrecorded import UnrecordedPart, holding_prose, in_words
 from ctxtap.store.capture import Capture
@@ -55,12 +56,6 @@ class RuleFate:
     """What is wrong with the first copy that is not whole, or why the rule may be misread."""
     lost: list[Loss] = field(default_factory=list)
 
-    @classmethod
-    def of_one_request(cls, status: RuleStatus) -> "RuleFate":
-        fate = cls("")
-        _record(fate, status, None, 1)
-        return fate
-
     @property
     def requests(self) -> int:
         return self.whole + self.cut + self.altered + self.missing + self.unknown + self.unseen
@@ -87,7 +82,9 @@ class TracedConversation:
     question: str
     client: str | None = None
     never_got_rules: bool = False
-    """None of its requests had any of the rules, or any trace of one."""
+    """None of its requests had any of the rules, or any trace of one. A bare label is none."""
+    cuts: list[FileCut] = field(default_factory=list)
+    """The files that arrived up to a line and no further."""
 
 
 def follow(
@@ -107,7 +104,7 @@ def follow(
     for name, own_entries in by_conversation.items():
         first = own_entries[0]
         captures = (joined(store, store.open(entry)) for entry in own_entries)
-        fates = _fates(name, captures, finder)
+        fates, cuts = _fates(name, captures, finder)
         for traced_rule, fate in zip(traced, fates, strict=True):
             traced_rule.conversations.append(fate)
         conversation = TracedConversation(
@@ -116,7 +113,8 @@ def follow(
             spawned_by=first.spawned_by,
             question=first.question,
             client=first.client,
-            never_got_rules=all(fate.missing == fate.requests for fate in fates),
+            never_got_rules=_never_got(rules, fates),
+            cuts=cuts,
         )
         conversations.append(conversation)
 
@@ -125,6 +123,12 @@ def follow(
             traced[number] = _as_maybe_misread(traced[number], rule.legacy_file)
             conversations = [replace(one, never_got_rules=False) for one in conversations]
     return conversations, traced
+
+
+def _never_got(rules: Sequence[Rule], fates: Sequence[RuleFate]) -> bool:
+    """Return whether no rule arrived, labels aside."""
+    telling = [fate for rule, fate in zip(rules, fates, strict=True) if not rule.is_label]
+    return all(fate.missing == fate.requests for fate in telling or fates)
 
 
 def _as_maybe_misread(rule: TracedRule, legacy_file: Path) -> TracedRule:
@@ -144,7 +148,7 @@ class _TracedTurn:
     capture_id: str
     number: int
     blocks: Sequence[Block]
-    copies: RuleCopies
+    found: FoundRules
     has_hidden_history: bool
     unrecorded: Sequence[UnrecordedPart]
     """The parts that its log leaves out, and that could hold a rules file."""
@@ -154,7 +158,7 @@ class _TracedTurn:
     new_summary: Block | None
 
     def status_of(self, rule: int) -> RuleStatus:
-        copy = self.copies.get(rule)
+        copy = self.found.copies.get(rule)
         if copy and copy.status == "whole":
             return "whole"
         if self.has_hidden_history or self.unrecorded:
@@ -162,15 +166,18 @@ class _TracedTurn:
         return copy.status if copy else "missing"
 
 
-def _fates(conversation: str, captures: Iterable[Capture], finder: RuleFinder) -> list[RuleFate]:
-    """Return what became of each rule in one conversation."""
+def _fates(
+    conversation: str, captures: Iterable[Capture], finder: RuleFinder
+) -> tuple[list[RuleFate], list[FileCut]]:
+    """Return what became of each rule in one conversation, and where its files were cut."""
+    evidence = CutEvidence(finder.rules)
     fates = [RuleFate(conversation) for _ in finder.rules]
     previous: _TracedTurn | None = None
     for capture in captures:
         turn = _next_turn(capture, previous, finder)
         for rule, fate in enumerate(fates):
             status = turn.status_of(rule)
-            copy = turn.copies.get(rule)
+            copy = turn.found.copies.get(rule)
             # A rule that the client itself once sent is not one that the server adds.
             if turn.server_text and status in ("missing", "altered") and not fate.whole:
                 status = "unknown"
@@ -181,25 +188,26 @@ def _fates(conversation: str, captures: Iterable[Capture], finder: RuleFinder) -
             is_lacking = status not in ("whole", "unknown")
             if is_lacking and previous and previous.status_of(rule) == "whole":
                 fate.lost.append(_loss(rule, previous, turn))
+        evidence.add(turn.found)
         previous = turn
-    return fates
+    return fates, evidence.cuts(in_doubt={rule for rule, fate in enumerate(fates) if fate.unknown})
 
 
 def _next_turn(capture: Capture, previous: _TracedTurn | None, finder: RuleFinder) -> _TracedTurn:
     if is_withheld(capture):
         context = Context(UNKNOWN, None, (), "not counted")
         unknown = RuleCopy("unknown", WITHHELD_EVIDENCE, "")
-        copies = dict.fromkeys(range(len(finder.rules)), unknown)
+        found = FoundRules(dict.fromkeys(range(len(finder.rules)), unknown), [])
     else:
         context = capture.context
-        copies = finder.in_context(context)
+        found = finder.in_context(context)
     old_hashes = {block.hash for block in previous.blocks} if previous else set()
     new_blocks = [block for block in context.blocks if block.hash not in old_hashes]
     return _TracedTurn(
         capture_id=capture.id,
         number=previous.number + 1 if previous else 1,
         blocks=context.blocks,
-        copies=copies,
+        found=found,
         has_hidden_history=bool(context.hidden),
         unrecorded=holding_prose(context.unrecorded),
         server_text=context.server_text,
@@ -223,15 +231,15 @@ def _record(fate: RuleFate, status: RuleStatus, copy: RuleCopy | None, request: 
 
 def _loss(rule: int, previous: _TracedTurn, turn: _TracedTurn) -> Loss:
     """Return how a rule that was whole in one request went missing in the next."""
-    holder_hash = previous.copies[rule].block_hash
+    holder_hash = previous.found.copies[rule].block_hash
     holder = next(block for block in previous.blocks if block.hash == holder_hash)
     was_in_history = holder.role not in ("system", "developer", "tools")
     in_summary = was_in_history and turn.new_summary is not None
     replacement = turn.new_summary if in_summary else _block_in_place_of(holder, turn.new_blocks)
 
     instead = None
-    if rule in turn.copies:
-        instead = turn.copies[rule].evidence
+    if rule in turn.found.copies:
+        instead = turn.found.copies[rule].evidence
     elif replacement:
         instead = f"In its place is {replacement.id}: “{clip(replacement.text, 120)}”"
     return Loss(turn.capture_id, turn.number, turn.status_of(rule), in_summary, instead)

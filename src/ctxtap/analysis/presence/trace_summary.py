@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from ctxtap import config
+from ctxtap.analysis.presence.file_cuts import FileCut
 from ctxtap.analysis.presence.rules import Rule
 from ctxtap.analysis.presence.trace import Loss, RuleFate, TracedConversation, TracedRule, follow
 from ctxtap.masking.masker import Masker
@@ -12,9 +13,6 @@ from ctxtap.results import Result
 from ctxtap.store.index.entries import Entry
 from ctxtap.store.store import Store
 from ctxtap.text import clip, plural
-
-# A file counts as cut at a point only if this share of the rules before it arrived. A judgement.
-_SHARE_ARRIVED_BEFORE_CUT = 0.8
 
 
 @dataclass(frozen=True)
@@ -64,8 +62,10 @@ def trace_rules(store: Store, entries: Iterable[Entry], rules: Sequence[Rule]) -
     findings: list[TraceFinding] = []
     for position, conversation in enumerate(conversations):
         parent_position = positions.get(conversation.spawned_by or "")
+        cuts = {cut.file: cut for cut in conversation.cuts}
         for file_rules in files:
-            messages = _messages(file_rules, position, parent_position)
+            cut = cuts.get(file_rules[0].file)
+            messages = _messages(file_rules, position, parent_position, cut)
             findings += _findings(conversation.id, file_rules, messages)
     return Trace(findings, conversations, traced)
 
@@ -86,24 +86,25 @@ def _findings(
         )
 
 
-def _messages(rules: list[TracedRule], position: int, parent_position: int | None) -> list[str]:
+def _messages(
+    rules: list[TracedRule], position: int, parent_position: int | None, cut: FileCut | None
+) -> list[str]:
     """Return what became of each rule of a file in the conversation at `position`.
 
     The message of a rule that was always whole is empty.
     """
-    cut = _first_rule_cut_off([rule for rule in rules if not rule.maybe_misread], position)
-    is_past_cut = False
+    rules_before_cut = cut.rules_before if cut else len(rules)
+    past_cut = [rule.conversations[position] for rule in rules[rules_before_cut:]]
+    cut_message = _cut_message(cut, past_cut) if cut else ""
     messages = []
-    for rule in rules:
-        is_past_cut = is_past_cut or rule is cut
+    for number, rule in enumerate(rules):
         fate = rule.conversations[position]
         in_parent = None if parent_position is None else rule.conversations[parent_position]
         if rule.maybe_misread:
             headline = f"Unknown in {plural(fate.unknown, 'request')}."
             messages.append(_sentences(headline, fate.evidence))
-        elif cut and is_past_cut and not fate.unknown and not fate.unseen:
-            headline = f"Cut at line {cut.line}: nothing after came whole."
-            messages.append(_sentences(headline, cut.conversations[position].evidence))
+        elif number >= rules_before_cut and not fate.unknown and not fate.unseen:
+            messages.append(cut_message)
         elif in_parent and _is_kept_from_sub_agent(fate, in_parent):
             messages.append(_sub_agent_message(fate, in_parent))
         else:
@@ -111,28 +112,18 @@ def _messages(rules: list[TracedRule], position: int, parent_position: int | Non
     return messages
 
 
-def _first_rule_cut_off(rules: list[TracedRule], position: int) -> TracedRule | None:
-    cut = cut_position([rule.conversations[position] for rule in rules])
-    return None if cut is None else rules[cut]
-
-
-def cut_position(fates: Sequence[RuleFate]) -> int | None:
-    """Return the index of the first lost rule, if a file arrived up to a point and no further."""
-    arrived = [number for number, fate in enumerate(fates) if fate.whole]
-    if not arrived:
-        return None
-    cut = arrived[-1] + 1
-    tail = fates[cut:]
-    if not tail or tail[0].unknown or tail[0].unseen:
-        return None
-    if len(arrived) < _SHARE_ARRIVED_BEFORE_CUT * cut:
-        return None
-    if len(tail) == 1 and not tail[0].cut:
-        return None  # one missing rule at the end is no sign of a cut
-    altered = [fate for fate in tail if fate.altered]
-    if len(altered) > len(tail) / 2:
-        return None  # the rest did arrive, in other words
-    return cut
+def _cut_message(cut: FileCut, past_cut: Sequence[RuleFate]) -> str:
+    evidence = past_cut[0].evidence if cut.is_within_rule and past_cut[0].cut else None
+    if cut.is_doubtful:
+        return (
+            f"Cut at line {cut.line}, unless that last line was written since. It was never sent."
+        )
+    elsewhere = sum(1 for fate in past_cut if fate.whole)
+    if not elsewhere:
+        return _sentences(f"Cut at line {cut.line}: nothing after came whole.", evidence)
+    headline = f"Cut at line {cut.line}: the file stops there."
+    aside = f"Other text has the words of {plural(elsewhere, 'later rule')}."
+    return _sentences(headline, evidence, aside)
 
 
 def _is_kept_from_sub_agent(fate: RuleFate, in_parent: RuleFate) -> bool:

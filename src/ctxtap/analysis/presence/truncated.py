@@ -3,6 +3,7 @@
 Sharing the material's first words is not enough, since many sentences start alike. The copy must
 also visibly stop there: at the end of its block or string, at a mark such as "[truncated]", or in
 mid-sentence at the end of a line. A copy that has lost its start must likewise visibly begin.
+A copy that only skips a word or two, such as "never", was not cut, whatever stands at the gap.
 """
 
 import re
@@ -12,7 +13,7 @@ from typing import Literal, NamedTuple
 from ctxtap.analysis.presence.escapes import Unescaped
 from ctxtap.analysis.presence.word_index import Place, WordIndex
 from ctxtap.analysis.presence.words import without_markup, without_symbols, words
-from ctxtap.analysis.truncation_marks import CUT_MARK
+from ctxtap.analysis.truncation_marks import CUT_MARK, explicit_mark
 from ctxtap.context.model import Passage
 
 type KeptEnd = Literal["first", "last"]
@@ -26,8 +27,8 @@ _ALWAYS_ENOUGH_WORDS = 9
 _MOST_CHANCE_WORDS = 2
 # A line break is a cut only if more words than this are lost after it.
 _FEW_WORDS_AT_END = 3
-# With no mark, a start is cut only if more words than this are lost: a lost "Never" is no cut.
-_FEW_WORDS_AT_START = 2
+# With no mark, the loss of this many words is an edit: a lost "Never" is no cut.
+_EDITED_WORDS = 2
 # These bound the work: copies that are tried, and characters that are read around each.
 _MOST_TRIED = 50
 _REACH_AFTER = 300
@@ -64,7 +65,20 @@ def truncated_copy(index: WordIndex, wanted: list[str], material: str) -> Trunca
     """Return a copy of the material, whose words are `wanted`, that was cut at one end."""
     if index.contains(wanted):
         return None
-    return _copy_without_end(index, wanted, material) or _copy_without_start(index, wanted)
+    longest = _longest_run(index, wanted, "first")
+    starts = islice(index.find(wanted[:longest]), _MOST_TRIED)
+    if any(_resumes(index, start + longest, wanted[longest:]) for start in starts):
+        return None
+    without_end = _copy_without_end(index, wanted, longest, material)
+    return without_end or _copy_without_start(index, wanted)
+
+
+def _resumes(index: WordIndex, position: int, rest: list[str]) -> bool:
+    """Return whether the rest follows, but for a word or two that were deleted or added."""
+    for deleted in range(1, min(_EDITED_WORDS + 1, len(rest))):
+        if index.has_at(position, rest[deleted:]):
+            return True
+    return any(index.has_at(position + added, rest) for added in range(1, _EDITED_WORDS + 1))
 
 
 def _longest_run(index: WordIndex, wanted: list[str], side: KeptEnd) -> int:
@@ -85,8 +99,9 @@ def _is_enough_of(wanted: list[str], count: int) -> bool:
     return count >= min(len(wanted) / 5, _ALWAYS_ENOUGH_WORDS)
 
 
-def _copy_without_end(index: WordIndex, wanted: list[str], material: str) -> TruncatedCopy | None:
-    longest = _longest_run(index, wanted, "first")
+def _copy_without_end(
+    index: WordIndex, wanted: list[str], longest: int, material: str
+) -> TruncatedCopy | None:
     fewest = min(FEWEST_WORDS, len(wanted) - 1)
     shortest = max(longest - _MOST_CHANCE_WORDS, fewest, 1)
     sentence_ends = set(accumulate(len(words(part)) for part in _SENTENCE_END.split(material)))
@@ -103,7 +118,8 @@ def _copy_without_end(index: WordIndex, wanted: list[str], material: str) -> Tru
             last = place[-1]
             # A program that shortens a text may add a full stop. In the user's own words, a full
             # stop more likely ends another sentence.
-            may_have_added_stop = last.block.kind != "user" and count >= len(wanted) / 2
+            is_shortened = _EDITED_WORDS < len(wanted) - longest <= count
+            may_have_added_stop = last.block.kind != "user" and is_shortened
             if _stops_after(last, allow_full_stop=ends_sentence or may_have_added_stop):
                 return TruncatedCopy("first", count, place)
             breaks_off = not ends_sentence and _LINE_BREAKS_OFF.match(last.block.text, last.end)
@@ -167,8 +183,11 @@ def _copy_without_start(index: WordIndex, wanted: list[str]) -> TruncatedCopy | 
         before = _text_before(place[0])
         follows_cut_mark = CUT_MARK.search(before) and _ENDS_LIKE_A_MARK.search(before)
         opens_text = not words(before) or _OPENS_JSON_STRING.search(before)
-        lost_enough = starts_in_mid_word or len(lost) > _FEW_WORDS_AT_START
-        if follows_cut_mark or (opens_text and lost_enough):
+        if starts_in_mid_word or len(lost) > _EDITED_WORDS:
+            is_cut = bool(follows_cut_mark or opens_text)
+        else:  # An ellipsis after other words is likelier to be theirs.
+            is_cut = bool(follows_cut_mark and (opens_text or explicit_mark(before)))
+        if is_cut:
             return TruncatedCopy("last", count, place)
     return None
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import accumulate, chain, islice
 from typing import NamedTuple, Self
 
-from ctxtap.analysis.presence.escapes import Unescaped
+from ctxtap.analysis.presence.escapes import HYPHENATION, Unescaped
 from ctxtap.analysis.presence.words import (
     has_markup,
     without_decoration,
@@ -68,10 +68,16 @@ class WordIndex:
         return cls(passages)
 
     @cached_property
-    def markup_stripped(self) -> "WordIndex":
+    def markup_stripped(self) -> Self:
         """The index of only the passages that have links or HTML tags, without those."""
         marked_up = [passage for passage in self.passages if has_markup(passage.text)]
-        return WordIndex(marked_up, strip_markup=True)
+        return type(self)(marked_up, strip_markup=True)
+
+    @cached_property
+    def dehyphenated(self) -> Self:
+        """The index of only the passages with words broken across lines, made whole."""
+        hyphenated = [passage for passage in self.passages if HYPHENATION.search(passage.text)]
+        return type(self)(hyphenated, dehyphenate=True)
 
     def find(self, wanted: Sequence[str]) -> Iterator[int]:
         """Yield the position of the first word of each occurrence. Occurrences do not overlap."""
@@ -88,6 +94,13 @@ class WordIndex:
 
     def contains(self, wanted: Sequence[str]) -> bool:
         return next(self.find(wanted), None) is not None
+
+    def has_at(self, position: int, wanted: Sequence[str]) -> bool:
+        return self.words[position : position + len(wanted)] == list(wanted)
+
+    def stretches_with(self, wanted: Sequence[str]) -> list[Span]:
+        """Return the ranges of positions in which to look for a near copy of some words."""
+        return [(0, len(self.words))]
 
     def passage_number(self, position: int) -> int:
         """Return the index in `passages` of the one that holds a word."""

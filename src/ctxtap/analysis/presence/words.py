@@ -61,9 +61,15 @@ _PLAIN_CHARACTERS = str.maketrans({"−": "-", "♯": "#", "\\": None, " ": None
 _UNCONTRACTED = {"n't": "not", "n’t": "not"}
 # What is left of "can't" and "won't". Anywhere else, "CA" and "wo" are words of their own.
 _IRREGULAR_STEMS = {"ca": "can", "wo": "will"}
+_LINK_TARGET = re.compile(r"\]\(([^()\s]{1,500})\)")
+# A text says the same without these tags.
+_PLAIN_TAGS = r"a|b|i|u|p|br|em|strong|code|span|li|ul|ol|div|td|tr|h\d"
+# Rendering adds these too. But a rule that has one, as "Never use <img>", is likely to be about it.
+_RENDERED_TAGS = r"s|hr|del|sub|sup|pre|blockquote|img|dl|dt|dd|table|thead|tbody|tfoot|th"
+_REST_OF_TAG = r"\b[^<>]{0,600}>"
+_OWN_MARKUP = re.compile(rf"{_LINK_TARGET.pattern}|</?(?:{_PLAIN_TAGS}){_REST_OF_TAG}")
 _LINK_TARGET_OR_TAG = re.compile(
-    r"\]\([^()\s]{1,500}\)"
-    r"|</?(?:a|b|i|u|p|br|em|strong|code|span|li|ul|ol|div|td|tr|h\d)\b[^<>]{0,300}>"
+    rf"{_LINK_TARGET.pattern}|</?(?:{_PLAIN_TAGS}|{_RENDERED_TAGS}){_REST_OF_TAG}"
 )
 _DECORATION = re.compile(
     r"(?m)^(?:[ \t]*+(?:"
@@ -143,6 +149,20 @@ def without_decoration(text: str) -> str:
 def without_markup(text: str) -> str:
     """Return a text with its link targets and HTML tags blanked out. Offsets stay."""
     return _LINK_TARGET_OR_TAG.sub(_blanked, text)
+
+
+def without_own_markup(material: str) -> str:
+    """Return a text without the link targets and the tags that its copy may lack."""
+    return _OWN_MARKUP.sub(_blanked, material)
+
+
+def without_link_targets(text: str) -> str:
+    return _LINK_TARGET.sub(" ", text)
+
+
+def link_targets(text: str) -> list[str]:
+    """Return where a text's Markdown links lead."""
+    return _LINK_TARGET.findall(text)
 
 
 def has_markup(text: str) -> bool:

@@ -14,11 +14,7 @@ _MOST_NAMED = 20
 
 
 def trace_lines(result: Trace, is_of_project: bool = False) -> list[str]:
-    """Return the totals, the sessions that never got the rules, and the findings of the others.
-
-    An app's conversations may have nothing to do with a rules file. So of those that never got
-    one, only a coding agent's are named, unless the trace is of the whole project's files.
-    """
+    """Return the totals, the sessions that never got the rules, and the findings of the others."""
     findings = defaultdict(list)
     for finding in result.findings:
         findings[finding.conversation].append(finding)
@@ -37,12 +33,11 @@ def trace_lines(result: Trace, is_of_project: bool = False) -> list[str]:
             for finding in findings[conversation.id]:
                 lines += _finding_lines(finding)
 
-    named = [one for one in without_rules if one.client or is_of_project]
     return [
         *wrapped(_headline(result, intact, len(without_rules), is_of_project)),
         *_not_loaded_lines(result.not_loaded),
         *_not_read_lines(result.not_read),
-        *_without_rules_lines(named),
+        *_without_rules_lines(without_rules),
         *lines,
     ]
 
