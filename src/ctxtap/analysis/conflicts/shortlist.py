@@ -14,7 +14,7 @@ from ctxtap.analysis.conflicts.statements import Statement, Terms
 from ctxtap.context.model import Block, Context, Passage
 
 # How many pieces are read. It bounds the time on a long context, and the number is a judgement.
-_MOST_READ = 600
+_MOST_READ = 300
 # How many pieces may differ only in their digits, so that one log cannot fill the shortlist.
 _MOST_ALIKE = 60
 # A term elsewhere in a piece's record says less about the piece than a term of its own.
