@@ -129,11 +129,15 @@ class Marks(msgspec.Struct, frozen=True, kw_only=True):
     """What ties a request to the summary before it, or to the agent that started it."""
 
     opening: list[str]
-    """Hashes of the longest lines of its summary, or else of its first question."""
+    """Hashes of its summary's longest lines or its end, or else of its first question's lines."""
     summarised: bool
-    """It opens with a summary of earlier turns."""
-    summarises: bool
-    """It asks for such a summary."""
+    """It opens with what says that it is a summary of earlier turns."""
+    summarises: bool = False
+    """Earlier releases set this for a request that seemed to ask for a summary."""
+    quoted: list[str] = []
+    """Hashes of the places in its text where a quoted reply may end."""
+    kept: str | None = None
+    """The hash of the end of the assistant's last text or tool call."""
 
 
 class RawMeta(msgspec.Struct, kw_only=True):

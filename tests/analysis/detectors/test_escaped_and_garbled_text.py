@@ -79,6 +79,7 @@ def test_mojibake_is_shown_with_what_it_was(dumps, place, text, read_as):
     [
         GERMAN.encode("latin-1").decode(errors="replace"),
         RUSSIAN.encode("ascii", "replace").decode(),
+        RUSSIAN.encode("cp1251").decode("latin-1"),
         "Returns take a week.".encode("utf-16-le").decode(),
     ],
 )

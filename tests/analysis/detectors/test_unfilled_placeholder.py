@@ -8,7 +8,7 @@ CODE = "unfilled-placeholder"
 SPELLINGS = [
     *("{city}", "{home_city}", "{user.city}", "{place['city']}", "{city!r}", "{0}", "{}"),
     *("{{city}}", "{{ user.city | title }}", "{{{city}}}", "{{.City}}", "{{$city}}"),
-    *("{{ $json.city }}", "{{#1711.city#}}", "${city}", "${user.city}", "${CITY}", "$city"),
+    *("{{ $json.city }}", "{{#1711.city#}}", "${city}", "${user.city}", "${CITY}", "$home_city"),
     *("#{city}", "%{city}", "%s", "%1$s", "%(city)s", "<%= city %>", "<no value>"),
     *("%!s(MISSING)", "__CITY__", "<<CITY>>", "[[home_city]]", "[INSERT CITY HERE]", "{都市名}"),
 ]
@@ -37,6 +37,8 @@ def test_each_spelling_is_named(dumps, place, spelling):
         (in_prompt("Return the refund to {customer_name} today."), "b0", "{customer_name}"),
         (in_prompt("Never say that you work for {{company}}."), "b0", "{{company}}"),
         (in_prompt("常に{language}で答えてください。"), "b0", "{language}"),
+        (in_prompt("Use at most {max_tokens} tokens."), "b0", "{max_tokens}"),
+        (in_prompt("Write to help@{{domain}} for a refund."), "b0", "{{domain}}"),
         (in_prompt("Tier:{tier}"), "b0", "{tier}"),
         (in_prompt("Keep {name} as is: it is a placeholder.\nTalk in {tone}."), "b0", "{tone}"),
         (in_result('{"error": "No order {order_id} was found."}'), "b3", "{order_id}"),
@@ -67,6 +69,10 @@ def test_in_other_places(dumps, body, block, named):
         in_turn("What does this do?\nprint(f'{total} items')"),
         chat("You write e-mail templates.", "Shorten it: Dear {{first_name}}, welcome."),
         chat("S", "Hi", tools=[tool("get", "Fetches /users/{id}. Gives {status}.")]),
+        in_prompt("Structure each answer as\n\nSummary: {summary}\nNext step: {step}"),
+        in_turn("Translate to German: Hello {name}, you have %d new messages."),
+        in_turn("Is $aapl a buy?"),
+        in_turn("What is this?\n#include <a.h>\n#define AT\nIt gives __LINE__ and more"),
         in_file("Dear {{first_name}}, welcome."),
         in_result("Dear {{first_name}}, welcome.", name="welcome.j2"),
         in_result("Dear {{first_name}}, welcome.", "get_template"),

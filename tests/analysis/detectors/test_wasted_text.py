@@ -40,6 +40,9 @@ def test_a_copy_more_each_turn_is_said(dumps):
     "body",
     [
         in_prompt(f"{PROMPT}\n{LONG}\nRemember: Check the stock before you promise a date."),
+        in_prompt(
+            LONG + "".join(f"\nThe shop runs on the tills of version 3.{n}" for n in range(9))
+        ),
         in_prompt("=" * 900 + "\n" + "na " * 900),
         in_result(json.dumps([{"id": n, "note": PROMPT} for n in range(30)])),
         in_result("Opening hours\n" + "The depot did not answer, so trying it again soon.\n" * 4),

@@ -18,7 +18,7 @@ _QUOTED_BEFORE = 20
 
 _JSON_OPENING = re.compile(r"""[{\[]\s*["'{]|["']\s?:\s?["'\[]|\w=["']""")
 _HTML_TAG = re.compile(r"</(?:p|a|b|div|span|li|td|em|strong|code|pre|title|h[1-6])>|<br ?/?>")
-_ADDRESS_OR_PATH = re.compile(r"(?:://|\b[A-Za-z]:\\|[?&]\w{1,30}=)\S*$")
+_ADDRESS_OR_PATH = re.compile(r"(?:://|\b[A-Za-z]:(?:\\|$)|[?&]\w{1,30}=)\S*$")
 
 
 def _is_a_character(text: Text, match: re.Match[str]) -> bool:
@@ -33,8 +33,8 @@ def _is_a_character(text: Text, match: re.Match[str]) -> bool:
     return character.isprintable() and not _is_in_a_literal(text, match.span())
 
 
-def _is_outside_html(text: Text, _match: re.Match[str]) -> bool:
-    return not text.scanned(_is_html)
+def _is_outside_html(text: Text, match: re.Match[str]) -> bool:
+    return not text.scanned(_is_html) and not text.around.is_quoted(match.span())
 
 
 def _breaks_a_line(text: Text, match: re.Match[str]) -> bool:
@@ -77,8 +77,11 @@ _ESCAPES = (
     ),
     _Escape(
         "\\n",
-        # A lower-case letter may follow only after a sentence, since \nu and \neq are LaTeX.
-        re.compile(r"\\\\?n(?:(?![a-z])|(?<=[.:!?n]\\n)|(?<=[.:!?n]\\\\n))"),
+        # A few names are LaTeX's, and one before a further backslash or a suffix is a path's.
+        re.compile(
+            r"\\\\?n(?!(?:u|eq?|eg|i|ot|otin|abla|mid|ewline|ewcommand|oindent)\b)"
+            r"(?![a-z_]{1,30}(?:\\|\.[a-z]))"
+        ),
         _breaks_a_line,
         "a backslash and an n for each line break",
         "Send real line breaks: the text was encoded once too often, or never decoded.",
@@ -121,7 +124,14 @@ def _are_enough(text: Text, spans: list[Span]) -> bool:
         return len(spans) >= _FEWEST_IN_DATA
     if spans and text.standing == "turn" and text.around.talks_of_bugs:
         return False
-    return len(spans) >= _FEWEST_IN_A_PROMPT or any(_splits_a_word(text, span) for span in spans)
+    if len(spans) >= _FEWEST_IN_A_PROMPT:
+        return True
+    return any(_splits_a_word(text, span) or _joins_sentences(text, span) for span in spans)
+
+
+def _joins_sentences(text: Text, span: Span) -> bool:
+    ends_one = text.around.before(span).endswith((".", ":", "!", "?"))
+    return ends_one and text.content[span[0]] == "\\" and text.around.after(span)[:1].isupper()
 
 
 def _splits_a_word(text: Text, span: Span) -> bool:

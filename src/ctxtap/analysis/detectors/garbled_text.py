@@ -35,6 +35,8 @@ _LOST = {
     "???": re.compile(
         r"\?\?(?<![\w?]\?\?)\?{0,30}(?:[ ,.]{1,2}\?{2,30}){2,30}|\?{12,60}(?<!\w.{12})"
     ),
+    # Cyrillic or Greek in an old code page, read as Western text.
+    "î": re.compile(r"[À-ÿ][À-ÿ]{4,30}(?:[ ,.]{1,2}[À-ÿ]{1,30}){2,30}"),
     # UTF-16 that was read a byte at a time.
     "\0": re.compile(r"\0(?:[ -~]\0){6,40}"),
 }

@@ -13,17 +13,18 @@ from ctxtap.context.model import Span
 # People write the others on purpose, to say that there is nothing.
 _NEVER_MEANT = ("undefined", "NaN", "<nil>", "(null)", "Invalid Date")
 _WORDS = (*_NEVER_MEANT, "None", "null", "nil", "nan", "Array")
-_NO_VALUE = re.compile(rf"(?:{'|'.join(map(re.escape, _WORDS))})(?![\w-])")
+_NO_VALUE = re.compile(rf"(?:{'|'.join(map(re.escape, _WORDS))})(?![a-z\d_-])")
 _ALWAYS_HAS_A_VALUE = (
     r"(?:name|user|customer|date|time|today|language|locale|question|query|context|input|task|role"
-    r"|id|e-?mail|location|city|directory|tier|plan|topic|instructions|prompt|document|message)"
+    r"|id|e-?mail|location|city|directory|tier|plan|topic|instructions|prompt|document|message"
+    r"|memory|history)"
 )
 _LABEL_THAT_NEEDS_ONE = re.compile(
     rf"(?<![a-z]){_ALWAYS_HAS_A_VALUE}s?\**[:>][\s*]*$|^(?:hello|hi|dear) $"
 )
 _SENTENCE_THAT_NEEDS_ONE = re.compile(
     rf"(?:\b{_ALWAYS_HAS_A_VALUE}(?: is)?|\b(?:hello|hi|dear|welcome|named|called|you are),?"
-    r"|\b(?:helping|assisting|in|at|about|for|from|of|on|by|(?:talk|speak|chatt)ing (?:to|with))"
+    r"|\b(?:helping|assisting|in|at|for|from|on|by|user as|(?:talk|speak|chatt)ing (?:to|with))"
     r"|\bundefined) $|[$€£#]$"
 )
 _ENDS_ITS_PHRASE = re.compile(
@@ -55,7 +56,9 @@ def _is_in_a_values_place(text: Text, match: re.Match[str]) -> bool:
     span = match.span()
     word = match[0]
     before = around.before(span).lower()
-    if before[-1:].isalnum() or before.endswith(("_", ".")):
+    if word == "undefined" and _is_glued_to_a_sentence(text, span):
+        return not around.is_code(span)
+    if before[-1:].isalnum() or before.endswith(("_", ".")) or around.after(span)[:1].isalnum():
         return False
     if around.is_whole_text(span):
         # A person may answer "None", and a tool that has nothing to say returns it.
@@ -74,6 +77,13 @@ def _is_in_a_values_place(text: Text, match: re.Match[str]) -> bool:
     return bool(is_called_for and _ENDS_ITS_PHRASE.match(around.after(span)))
 
 
+def _is_glued_to_a_sentence(text: Text, span: Span) -> bool:
+    """Return whether a word was added to a prompt with no space, as `prompt + extra` does it."""
+    if text.standing != "prompt" or text.around.is_about_programming:
+        return False
+    return text.around.before(span).endswith((".", "!")) or text.around.after(span)[:1].isupper()
+
+
 def _is_a_labels_value(text: Text, span: Span, word: str, before: str) -> bool:
     if text.around.is_quoted(span):
         is_json = text.standing == "data" and _JSON_STRING_VALUE.search(before)
@@ -84,5 +94,8 @@ def _is_a_labels_value(text: Text, span: Span, word: str, before: str) -> bool:
         return not _SPEAKS_OF_VALUES.search(before)
     if text.standing in ("data", "client") or text.around.is_about_programming:
         return False
+    is_a_paragraph = text.content[max(span[0] - 2, 0) : span[0]] == "\n\n"
+    if is_a_paragraph and text.standing == "prompt" and not text.around.lead_in(span):
+        return True
     label = before if before.strip() else text.around.lead_in(span)
     return _LABEL_THAT_NEEDS_ONE.search(label[-40:]) is not None

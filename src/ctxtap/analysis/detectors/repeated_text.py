@@ -15,15 +15,20 @@ from ctxtap.text import clip
 
 _SENTENCE_START = re.compile(r"[\n.!?。][\s#*>-]*")
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_]{2,}")
+_ALPHANUMERIC = re.compile(r"[^\W_]")
+# The end of a line or a sentence, at or just before a place.
+_ENDS_HERE = re.compile(r"$|\n|(?<=\n)|(?<=[.!?。])(?!\d)|(?<=[.!?] )")
 # The sizes are in characters, and are judgements.
 _SEED = 24
 # A passage this long is not written twice on purpose.
 _LONG = 400
 # A shorter one counts if its copies are back to back, or are most of the text.
-_SHORT = 40
+_SHORT = 24
 _MOST_OF_THE_TEXT = 0.6
+# A heading may come twice, so with only two copies it must be longer.
+_SHORT_TWICE = 40
 # Fewer different words than this are padding or a ruler, and no passage.
-_FEWEST_WORDS = 6
+_FEWEST_WORDS = 4
 _STEP = 256
 
 
@@ -113,10 +118,19 @@ def _is_periodic(passage: str) -> bool:
     return period > 0 and passage.startswith(passage[period:])
 
 
+def _is_back_to_back(content: str, first: int, second: int, length: int) -> bool:
+    """Return whether two copies are whole, with only spacing or a ruler between them."""
+    if second - first - length >= _SHORT or _ALPHANUMERIC.search(content, first + length, second):
+        return False
+    if content.startswith(content[first:second] + content[first : first + length].rstrip(), second):
+        return True  # A third copy follows.
+    # The lines of a list often differ only at their ends.
+    return length >= _SHORT_TWICE and _ENDS_HERE.match(content, second + length) is not None
+
+
 def _is_a_fault(text: Text, first: int, second: int, length: int) -> bool:
     content = text.content
-    gap = second - first - length
-    is_back_to_back = gap < _SHORT and not _WORD.search(content, first + length, second)
+    is_back_to_back = _is_back_to_back(content, first, second, length)
     if text.standing == "client" and not is_back_to_back:
         return False  # A client restates its rules on purpose.
     is_most = 2 * length >= _MOST_OF_THE_TEXT * len(content)

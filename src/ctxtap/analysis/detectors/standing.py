@@ -30,7 +30,8 @@ _WORDS_OF_A_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # A tool with one of these words in its name works on files, or runs what the model wrote.
 _FILE_TOOL = re.compile(
     r"bash|sh|shell|powershell|terminal|exec|execute|execution|command|cmd|stdin|repl|python|code"
-    r"|files?|cat|grep|rg|glob|editor|patch|diff|git|github|gitlab|codebase|templates?|logs?|skill"
+    r"|files?|cat|grep|rg|glob|editor|patch|diff|git|github|gitlab|codebase|logs?|skill"
+    r"|templates?|drafts?"
 )
 _BARE_FILE_TOOL = re.compile(r"read|view|open|edit|write|replace|run|task|agent|web ?fetch")
 _FILE_NAME = re.compile(
@@ -132,7 +133,10 @@ def _standing(block: Block, span: OwnedSpan, content: str, call: str, is_agent: 
         return "file" if is_file or looks_like_source(content) else "data"
     if span.owner == "you":
         return "prompt"
-    return "typed" if is_agent else "turn"
+    if is_agent:
+        return "typed"
+    # Code in a fence is passed over where it stands, so the rest of such a turn can be read.
+    return "file" if "```" not in content and looks_like_source(content) else "turn"
 
 
 def _works_on_files(tool_name: str) -> bool:

@@ -83,13 +83,17 @@ def _takes_a_values_place(text: Text, span: Span) -> bool:
         return True
     if around.fills_a_fence(span):
         return not around.is_shown(span) and not around.talks_of_bugs
-    if around.is_code(span):
+    is_a_field = text.standing == "data" and around.is_value(span)  # such as `result=…`
+    if around.is_in_backticks(span) or (around.is_code(span) and not is_a_field):
         return False
     if text.standing in ("turn", "data") and around.talks_of_bugs:
         return text.standing == "data" and around.is_value(span) and not around.is_shown(span)
     if around.is_value(span):
         # "Error: [object Object]" has lost its message, whatever the label says.
-        return text.standing == "data" or not around.is_shown(span)
+        is_built = text.standing == "data" or (
+            text.standing == "prompt" and not around.talks_of_bugs
+        )
+        return is_built or not around.is_shown(span)
     if around.is_quoted(span) and text.standing != "data":
         return False
     return not around.is_shown(span)

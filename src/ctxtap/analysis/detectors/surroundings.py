@@ -20,6 +20,9 @@ _LEAD_REACH = 800
 _OPENING = 3000
 # The share of lines that makes a text source code.
 _SOURCE_SHARE = 0.3
+# So do this many imports or definitions in this many characters at its start.
+_DECLARATIONS = 2
+_HEAD = 10_000
 # How many different words of the trade make a text one about programming.
 _PROGRAMMING_WORDS = 3
 # A text with this many look-alikes and no fault is about them, and is not read further.
@@ -36,6 +39,10 @@ _STARTS_AS_CODE = re.compile(
 _HOLDS_CODE = re.compile(
     r";$|\{$|=>|===|!==|&&|\|\||\((?<=\w\()(?:\)|f?[\"']|\w{1,40}[=,.])"
     r"|</?(?:div|span|p|a|h[1-6]|li|ul|td|tr|html|body|script|button|img|template)[ >]"
+)
+_DECLARATION = re.compile(
+    r"\n(?:import [\w{*\"]|from [\w.]{1,100} import |def \w{1,100}\(|class \w{1,100}[(:]|/\*\*"
+    r"|#(?:include|define|if|pragma)|export |(?:const|var) \w{1,100} = |package \w|using \w)"
 )
 _NUMBERED_LINE = re.compile(r"\d{1,7}(?:\t|→|\| |: )|[\w./-]{1,200}:\d{1,7}:")
 _LIST_ITEM = re.compile(r"\s*(?:[-*•|>]|\d{1,3}[.)])")
@@ -65,6 +72,10 @@ def looks_like_source(text: str) -> bool:
     opening = text[:_OPENING].lstrip()
     if opening.startswith(('{"', "[{", '["', "{\n", "[\n", "{'")):
         return False
+    # A file may open with a licence, or be mostly comments. Fenced code is only quoted in a text.
+    head = text[:_HEAD]
+    if "```" not in head and len(_DECLARATION.findall(head)) >= _DECLARATIONS:
+        return True
     lines = [line.strip()[:_REACH] for line in opening.splitlines() if line.strip()]
     count = sum(bool(_NUMBERED_LINE.match(line) or _is_code_line(line)) for line in lines)
     return count >= max(2, _SOURCE_SHARE * len(lines))

@@ -8,7 +8,7 @@ from ctxtap.analysis.detectors.standing import Text
 from ctxtap.analysis.detectors.surroundings import first_matches
 from ctxtap.context.model import Span
 
-_NAME = r"[^\W\d][\w.]{0,60}(?:\[[\w'\"]{1,30}\][\w.]{0,30})?"
+_NAME = r"[^\W\d][\w.?]{0,60}(?:\[[\w'\"]{1,30}\][\w.]{0,30})?"
 _SPELLINGS = {
     # What Go prints for a value that it was not given.
     "missing": r"<no value>|%![a-z]\(MISSING\)",
@@ -42,7 +42,8 @@ _INPUT_NAME = re.compile(
 _DOCUMENTS_THEM = re.compile(
     r"placeholder|templat|variable|interpolat|substitut|\bsyntax|literal|verbatim|merge tag"
     r"|jinja|handlebars|mustache|liquid|printf|f-string|format (?:string|specifier)|braces|brackets"
-    r"|\b(?:unchanged|untouched|intact|as[ -]is|replaced?|fill(?:s|ed)? in|stands? for|tokens?)\b"
+    r"|\b(?:unchanged|untouched|intact|as[ -]is|replaced?|fill(?:s|ed)? in|stands? for)\b"
+    r"|\btokens? (?:like|such as)|\bsql\b|parameteri[sz]|\bbearer\b"
     r"|platzhalter|marcador|plantilla|プレースホルダ|テンプレート|占位符|模板|变量"
 )
 _DESCRIBES_A_FORMAT = re.compile(
@@ -51,6 +52,14 @@ _DESCRIBES_A_FORMAT = re.compile(
     r"|\b(?:(?:reply|respond|answer|start|begin|end|prefix) with|say|write|output|returns?|gives"
     r"|like this|as follows)(?: only| exactly)?(?:\s*[:\"'“]|\s*$)|\blike\s*[:\"'“]"
 )
+# What follows this is the shape of a reply, even past a blank line or a heading.
+_ORDERS_A_FORMAT = re.compile(
+    r"\b(?:format|structure|lay out) (?:\w{1,12} ){0,2}(?:answer|repl|response|output)"
+    r"|\b(?:this|following) (?:format|structure|layout)",
+    re.IGNORECASE,
+)
+# A person quotes a text that they were sent, or hands one in to be translated.
+_PASSES_IT_ON = re.compile(r"\bi (?:got|get|received|see|saw)\b|\bsays\b|translat[^:]{0,60}: *\w")
 _PROMPT_ON_TEMPLATES = re.compile(r"placeholder|templat|locali[sz]|i18n|merge tag", re.IGNORECASE)
 # A path, an address, an identifier or a formula, of which the match is only a part.
 _JOINED_BEFORE = re.compile(r"(?:[/\\^_}\]=@]|[A-Za-z0-9][.:-]?)$")
@@ -59,6 +68,8 @@ _JSON_KEY_BEFORE = re.compile(r"""["']\s?:\s?[\["']*[^"']*$""")
 _WORD = re.compile(r"[^\W\d]{2}")
 # In characters. A judgement: a result this short is a program's own message, and no document.
 _LONGEST_MESSAGE = 200
+# In characters. A judgement: how long the shape of a reply may be.
+_FORMAT_REACH = 400
 
 
 def detect(given: DetectorInput) -> Iterator[Finding]:
@@ -115,25 +126,41 @@ def _is_unfilled(text: Text, match: re.Match[str]) -> bool:
         return False
     if match.lastgroup == "missing":
         return not around.is_shown(span)
-    if _is_part_of_something(text, span):
+    if _is_part_of_something(text, match):
         return False
     if text.standing == "data":
         return len(text.content) <= _LONGEST_MESSAGE and _may_be_a_variable(text, match)
     if names_an_input and around.is_value(span) and text.standing in ("prompt", "turn"):
         return not _is_described_as_a_format(text, span, in_lead_in_only=True)
-    if text.standing == "turn" and (around.talks_of_bugs or around.is_about_programming):
+    if text.standing == "turn" and _is_the_subject(text, span):
+        return False
+    above = max(span[0] - _FORMAT_REACH, 0)
+    is_in_a_format = _ORDERS_A_FORMAT.search(text.content, above, span[0])
+    if is_in_a_format and match.lastgroup == "loose" and not names_an_input:
         return False
     if _is_described_as_a_format(text, span, in_lead_in_only=False):
         return False
     return _may_be_a_variable(text, match)
 
 
-def _is_part_of_something(text: Text, span: Span) -> bool:
-    """Return whether a span is in a path, a name, a formula or an example of JSON."""
+def _is_the_subject(text: Text, span: Span) -> bool:
+    """Return whether a person's turn is about the text that holds a span."""
+    around = text.around
+    if around.talks_of_bugs or around.is_about_programming:
+        return True
+    return _PASSES_IT_ON.search(around.before(span).lower()) is not None
+
+
+def _is_part_of_something(text: Text, match: re.Match[str]) -> bool:
+    """Return whether a match is in a path, a name, a formula or an example of JSON."""
+    span = match.span()
     before = text.around.before(span).removesuffix("\\n")
     after = text.around.after(span)
     if text.content.startswith(("{%", "{{#"), span[0]):
         return False  # A template's logic stands right against its text.
+    if match[0].startswith("{{"):  # It is a template's even in an e-mail address or a compound.
+        before = before.replace("@", " ")
+        after = after.partition("-")[0]
     is_labelled = before.endswith(":") and before.lstrip()[:1].isupper()
     if _JOINED_BEFORE.search(before[-2:]) and not is_labelled:
         return True
@@ -174,5 +201,9 @@ def _may_be_a_variable(text: Text, match: re.Match[str]) -> bool:
         return is_in_a_sentence and "json" not in around.rest_of_line(span)
     if spelling.startswith("{"):
         # One letter is a set in mathematics, and so is any digit but a first argument's.
+        if spelling in ("{n}", "{k}"):
+            return around.after(span)[1:2].isalpha()
         return bool(_WORD.search(spelling)) or (spelling[1].isdigit() and "{0}" in text.content)
+    if spelling.startswith("$") and text.standing == "turn":  # It may be a share, or LaTeX.
+        return "_" in spelling or around.is_value(span)
     return not around.is_quoted(span)
