@@ -6,9 +6,10 @@ the latest capture that offers one. Neither involves the system prompt or the st
 So a conversation survives a changed prompt and eviction, and parallel agents that share a prompt
 stay apart.
 
-A compaction may keep no turn at all, and a sub-agent never has one. Their first request quotes a
-reply instead: the summary, or the arguments of the tool call that started it. They are linked by
-the longest lines of what they quote.
+A summary or a placeholder may leave no whole exchange. The request's `Remnants` then link it: a
+reply that it kept, or one that it quotes. `index/replaced_history.py` says when they are enough.
+That a text calls itself a summary links nothing by itself, unless a known client wrote it.
+A sub-agent has no turn either. It is linked by the longest lines of the tool call that it quotes.
 
 A client's own ids decide before any of that. The keys of a capture with a *session* hold only
 within that session, and if none is found, it continues the session's latest capture. A sub-agent
@@ -34,7 +35,9 @@ from itertools import islice, product
 from ctxtap.context.model import MODEL_ROLES, SUMMARY_NAME, Block, Context
 from ctxtap.context.numbering import block_hash
 from ctxtap.context.plaintext import leaves
+from ctxtap.store import text_endings
 from ctxtap.store.meta import BlockRow, Marks, Meta, ReplyRow
+from ctxtap.store.remnants import Remnants
 
 _DIALOGUE_KINDS = ("history", "user", "tool_call", "tool_result")
 _SAYS_IT_IS_A_SUMMARY = re.compile(
@@ -48,7 +51,6 @@ _SAYS_IT_IS_A_SUMMARY = re.compile(
 _ORDERS_A_SUMMARY = re.compile(
     r"\b(?:write|create|give|provide|make|generate|produce)\b.{0,30}summary", re.IGNORECASE
 )
-_STEMS_OF_SUMMARISING = ("summar", "compact", "recap", "condense")
 
 # The sizes below are judgements. Most of them bound the work and the keys for one capture.
 
@@ -58,10 +60,13 @@ _TURNS_BACK = 6
 _OPENING_BLOCKS = 8
 # A summary announces itself within this many characters.
 _ANNOUNCEMENT_LENGTH = 300
-# A request for a summary says so in this many characters at the start of its last block,
-_REQUEST_HEAD_LENGTH = 1000
-# or in this many at the end, after a pasted transcript.
-_REQUEST_TAIL_LENGTH = 500
+# A quoted reply is looked for in this many opening turns, and in the last one,
+_OPENING_TURNS = 2
+# among this many of a block's last sentences. In a system prompt, a summary is appended.
+_SENTENCES_BACK = 8
+_PROMPT_SENTENCES_BACK = 3
+# An app is known by this many characters of its prompt, since it may append a date or a summary.
+_APP_NAME_LENGTH = 40
 # Quoted lines are looked for in this many characters of a text.
 _SCANNED_LENGTH = 20_000
 # A shorter line could be shared by chance.
@@ -107,11 +112,33 @@ def marks(context: Context) -> Marks:
     opening = []
     for block in quoting:
         opening += _longest_line_hashes(block.text, _LINES_SOUGHT)
+    if context.client:  # Its module knows its summaries.
+        return Marks(opening=opening, summarised=summary is not None)
+    if summary is not None:
+        opening = list(text_endings.possible_endings(summary.text, 1))
+    replies = [block for block in context.of_kind("history", "tool_call") if block.by_model]
     return Marks(
         opening=opening,
         summarised=summary is not None,
-        summarises=bool(user_blocks) and _asks_for_a_summary(user_blocks[-1].text),
+        quoted=_possible_quotations(context),
+        kept=text_endings.ending(replies[-1].text) if replies else None,
     )
+
+
+def _possible_quotations(context: Context) -> list[str]:
+    """Return the hashes of the places where a request may quote a reply."""
+    turns = context.of_kind("history", "user")
+    found: list[str] = []
+    for block in (*turns[:_OPENING_TURNS], *turns[_OPENING_TURNS:][-1:]):
+        found += text_endings.possible_endings(block.text, _SENTENCES_BACK)
+    for block in context.of_kind("system")[-1:]:
+        found += text_endings.possible_endings(block.text, _PROMPT_SENTENCES_BACK)
+    return list(dict.fromkeys(found))
+
+
+def quotes(block: Block, reply: str) -> bool:
+    """Return whether a block quotes a reply, as one that holds a summary does."""
+    return text_endings.ending(reply) in text_endings.possible_endings(block.text, _SENTENCES_BACK)
 
 
 def _opening_summary(context: Context) -> Block | None:
@@ -120,11 +147,6 @@ def _opening_summary(context: Context) -> Block | None:
         if block.message is not None and is_summary(block):
             return block
     return None
-
-
-def _asks_for_a_summary(text: str) -> bool:
-    ends = (text[:_REQUEST_HEAD_LENGTH] + text[-_REQUEST_TAIL_LENGTH:]).lower()
-    return any(stem in ends for stem in _STEMS_OF_SUMMARISING)
 
 
 def offers(meta: Meta) -> list[str]:
@@ -156,13 +178,37 @@ def _turn_keys(meta: Meta, dialogue: list[BlockRow]) -> list[str]:
     # An app may rewrite a reply's text, but the turn after a call has that call's id.
     if not (meta.reply and any(call.id for call in meta.reply.tool_calls)):
         keys.append(_prefix_key(meta, dialogue[-1]))
-    if len(dialogue) > 2:  # It is past its first exchange, so a summary could follow it.
+    if meta.client and len(dialogue) > 2:  # It is past its first exchange, so a summary may follow.
         keys.append(_key("long", _prompt_hash(meta)))
     if meta.reply:
         reply_names = _reply_names(meta.reply)
         keys += _exchange_keys(dialogue[-1], reply_names)
         keys += _reply_keys(meta, reply_names)
+        keys += _remnant_keys(meta, meta.reply, dialogue)
     return keys
+
+
+def _remnant_keys(meta: Meta, reply: ReplyRow, dialogue: list[BlockRow]) -> list[str]:
+    """Return the keys for a request that has nothing of this one but the reply.
+
+    A reply that repeats its own request has none: every request of the app may hold those words.
+    """
+    if meta.client or meta.marks is None:
+        return []
+    known = {*meta.marks.quoted, *(block.hash for block in dialogue)}
+    if reply.tool_calls:
+        call = reply.tool_calls[0]
+        if not call.id:  # Gemini's have none, so they are known by their text.
+            last = reply.tool_calls[-1]
+            ending = text_endings.ending(f"{last.name}\n{last.arguments}")
+            return [_ending_of_reply_key(ending)] if ending else []
+        if any(block.call_id == call.id for block in dialogue):
+            return []
+        return [_key("call", call.id, call.name)]
+    ending = text_endings.ending(reply.text)
+    if ending is None or known & {ending, *_reply_names(reply)}:
+        return []
+    return [_ending_of_reply_key(ending), _key("summary", ending, _prompt_hash(meta))]
 
 
 def _side_call_keys(meta: Meta, dialogue: list[BlockRow]) -> list[str]:
@@ -173,9 +219,8 @@ def _side_call_keys(meta: Meta, dialogue: list[BlockRow]) -> list[str]:
 
 
 def _summary_keys(meta: Meta) -> list[str]:
-    """Return the keys for a request that quotes the reply as its summary."""
-    is_guessed = meta.client is None and meta.marks is not None and meta.marks.summarises
-    if meta.reply is None or not (meta.purpose == "summary" or is_guessed):
+    """Return the keys for a known client's request that quotes the reply as its summary."""
+    if meta.reply is None or meta.purpose != "summary":
         return []
     keys = []
     for line in _longest_line_hashes(meta.reply.text, _SUMMARY_LINES_OFFERED):
@@ -230,15 +275,43 @@ def _content_keys(meta: Meta) -> list[str]:
             keys.append(_prefix_key(meta, dialogue[start - 1]))
             keys += _reply_keys(meta, [dialogue[start].hash])
     if meta.marks and meta.marks.summarised:
-        prompt = _prompt_hash(meta)
-        quoted = [_key("summary", line) for line in meta.marks.opening]
-        # A known client's call for a summary is no guess, so it comes before any likeness.
-        keys += quoted if meta.client else []
-        keys += [_key("summary", line, prompt) for line in meta.marks.opening]
-        keys += [_key("long", prompt), *quoted]
+        if meta.client:
+            keys += [_key("summary", line) for line in meta.marks.opening]
+        keys += _quoted_summary_keys(meta, meta.marks)
+        if meta.client:
+            keys.append(_key("long", _prompt_hash(meta)))
     elif meta.client and dialogue and not meta.is_side_call and not _has_history(dialogue):
         keys.append(_question_key(meta, dialogue))
     return keys
+
+
+def _quoted_summary_keys(meta: Meta, own_marks: Marks) -> list[str]:
+    """Return the keys of a call with the same prompt that wrote the summary which this quotes."""
+    return [_key("summary", part, _prompt_hash(meta)) for part in own_marks.opening]
+
+
+def remnants(meta: Meta) -> Remnants | None:
+    """Return what may link a request that repeats no exchange, unless ids link it instead."""
+    if meta.marks is None or meta.client or meta.session or meta.conversation or meta.continues:
+        return None
+    dialogue = _dialogue(meta)
+    start = next(_assistant_turns(dialogue), 0)
+    calls = [block for block in dialogue[start:] if block.kind == "tool_call"][:1]
+    return Remnants(
+        app=app_key(meta),
+        calls=[_key("call", call.call_id or "", call.name or "") for call in calls],
+        kept=[_ending_of_reply_key(meta.marks.kept)] if meta.marks.kept else [],
+        quoted=[_ending_of_reply_key(ending) for ending in meta.marks.quoted],
+        is_compacted=any(block.name == SUMMARY_NAME for block in meta.blocks),
+    )
+
+
+def app_key(meta: Meta) -> str:
+    """Return what tells one app's requests from another's: how their prompt or tools begin."""
+    for block in meta.blocks:
+        if block.kind in ("system", "tools"):
+            return _key("app", block.head[:_APP_NAME_LENGTH])
+    return ""
 
 
 def proofs(meta: Meta) -> list[str]:
@@ -253,7 +326,7 @@ def proofs(meta: Meta) -> list[str]:
     if start is not None:
         keys = [*_answered_keys(dialogue, start), _prefix_key(meta, dialogue[start - 1])]
     elif meta.marks and meta.marks.summarised:
-        keys = [_key("summary", line, _prompt_hash(meta)) for line in meta.marks.opening]
+        keys = _quoted_summary_keys(meta, meta.marks)
     return _within_session(meta, keys)
 
 
@@ -286,11 +359,14 @@ class Threads[T]:
     """Links captures in memory, if they come in order, with a value for each.
 
     It uses the index's keys, but never links a request to a conversation that a header declared.
-    It holds at most `most` keys, and forgets the oldest.
+    It holds at most `most` keys, and forgets the oldest. It follows a kept call or a quoted reply
+    only if just one turn has given it.
     """
 
     def __init__(self, most: int = 20_000) -> None:
         self._values: OrderedDict[tuple[str | None, str], T] = OrderedDict()
+        # By app and key. None stands for a remnant that several turns have given.
+        self._by_remnant: OrderedDict[tuple[str, str], T | None] = OrderedDict()
         self._most = most
 
     def before(self, meta: Meta) -> T | None:
@@ -298,6 +374,10 @@ class Threads[T]:
         for key in seeks(meta):
             if (meta.conversation, key) in self._values:
                 return self._values[meta.conversation, key]
+        if left := remnants(meta):
+            for key in left.calls + left.quoted:
+                if (left.app, key) in self._by_remnant:
+                    return self._by_remnant[left.app, key]
         return None
 
     def add(self, meta: Meta, value: T) -> None:
@@ -313,6 +393,17 @@ class Threads[T]:
             self._values.move_to_end((meta.conversation, key))
         while len(self._values) > self._most:
             self._values.popitem(last=False)
+        self._add_remnant(meta, latest)
+
+    def _add_remnant(self, meta: Meta, value: T) -> None:
+        dialogue = _dialogue(meta)
+        if meta.reply is None or meta.session or not _has_history(dialogue):
+            return
+        for key in _remnant_keys(meta, meta.reply, dialogue)[:1]:
+            own_key = (app_key(meta), key)
+            self._by_remnant[own_key] = None if own_key in self._by_remnant else value
+        while len(self._by_remnant) > self._most:
+            self._by_remnant.popitem(last=False)
 
 
 def _dialogue(meta: Meta) -> list[BlockRow]:
@@ -340,6 +431,10 @@ def _within_session(meta: Meta, keys: list[str]) -> list[str]:
     if meta.session is None:
         return keys
     return [_key(meta.session, key) for key in keys]
+
+
+def _ending_of_reply_key(ending: str) -> str:
+    return f"~{ending}"  # It is a hash already.
 
 
 def _session_key(session: str) -> str:

@@ -4,6 +4,7 @@ from ctxtap.analysis.block_names import label
 from ctxtap.analysis.changes.alignment import Pair, align
 from ctxtap.analysis.changes.cached_prefix import ComparedPrefix, compare_prefixes, first_break
 from ctxtap.analysis.changes.prefix import shared_prefix
+from ctxtap.analysis.changes.stand_in import stand_in
 from ctxtap.analysis.empty_text import is_empty
 from ctxtap.analysis.truncation_marks import CUT_MARK, is_placeholder
 from ctxtap.context.model import SUMMARY_NAME, Block, Notice
@@ -11,7 +12,7 @@ from ctxtap.store.capture import Capture
 from ctxtap.store.conversations import is_summary
 from ctxtap.store.meta import Meta
 from ctxtap.store.store import Store
-from ctxtap.text import plural
+from ctxtap.text import clip, plural
 
 # The proxy prints a capture's warnings on one line, so they are kept few and short.
 _DROPPED_NAMED = 3
@@ -83,10 +84,11 @@ def losses(before: Capture, after: Capture) -> list[Notice]:
     # What the model did not see is no loss.
     pairs = align(before.context.blocks, after.context.blocks)
     pairs = [pair for pair in pairs if not (pair.old and pair.old.unseen)]
-    return [*_dropped(pairs), *_shrunk(pairs), *_broken_prefix(compared)]
+    replacement = stand_in(before.context.blocks, after.context.blocks)
+    return [*_dropped(pairs, replacement), *_shrunk(pairs), *_broken_prefix(compared)]
 
 
-def _dropped(pairs: list[Pair]) -> list[Notice]:
+def _dropped(pairs: list[Pair], replacement: Block | None) -> list[Notice]:
     # Clients drop earlier thinking as a matter of course, and so do providers.
     dropped = [p.block for p in pairs if p.fate == "dropped" and p.block.kind != "thinking"]
     if not dropped:
@@ -98,6 +100,8 @@ def _dropped(pairs: list[Pair]) -> list[Notice]:
     message = f"{plural(len(dropped), 'block')} of the last turn, {size}, went: {names}."
     if summary := added_summary(pairs):
         message += f" A summary, {summary.id}, came in."
+    elif replacement and any(block.role == replacement.role for block in dropped):
+        message += f" In their place is {replacement.id}: “{clip(replacement.text)}”"
     return [Notice("block-dropped", message)]
 
 

@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Literal
 
 from ctxtap.analysis.block_names import describe, describe_all
+from ctxtap.analysis.changes.stand_in import in_its_place, is_in_turns, stand_in
 from ctxtap.analysis.empty_text import is_empty
 from ctxtap.analysis.presence import hidden
 from ctxtap.analysis.presence.altered import altered_copy
@@ -36,6 +37,7 @@ from ctxtap.context import unrecorded
 from ctxtap.context.model import Context, Passage
 from ctxtap.context.unrecorded import UnrecordedPart
 from ctxtap.context.unseen_reasons import WORDINGS
+from ctxtap.store.conversations import is_summary
 from ctxtap.text import clip
 from ctxtap.userfiles import UserText
 
@@ -116,7 +118,7 @@ def presence(
         return remains
     if masked:
         return _under_mask(masked)
-    loss = _how_it_was_lost(material.text, earlier, own_id)
+    loss = _how_it_was_lost(material.text, earlier, own_id, context)
     if remains and remains.status == "truncated":
         evidence = f"{remains.evidence} {loss}" if loss else remains.evidence
         return Presence("truncated", evidence, remains.places)
@@ -236,14 +238,20 @@ def _truncation_evidence(copy: TruncatedCopy, total_words: int) -> str:
 
 
 def _how_it_was_lost(
-    material: str, earlier: Iterable[tuple[str, Context]], own_id: str
+    material: str, earlier: Iterable[tuple[str, Context]], own_id: str, own: Context
 ) -> str | None:
     """Return a sentence that names the last request that had the material, if any had it."""
     lost_at = own_id
+    lost_in = own
     for capture_id, context in earlier:
         if places := occurrences(context, material):
-            where = describe(places[-1][0])
-            return f"It was sent in {capture_id}, in {where}, and was lost at request {lost_at}."
+            passage = places[-1][0]
+            where = describe(passage)
+            loss = f"It was sent in {capture_id}, in {where}, and was lost at request {lost_at}."
+            replacement = stand_in(context.blocks, lost_in.blocks)
+            if replacement and is_in_turns(passage.block):
+                return f"{loss} {in_its_place(replacement)}"
+            return loss
         masked = MaskedText(context).copy_of(material)
         if masked and masked.is_partly_visible:
             return (
@@ -251,6 +259,7 @@ def _how_it_was_lost(
                 f"{describe_all(masked.masks)}, and that was lost at request {lost_at}."
             )
         lost_at = capture_id
+        lost_in = context
     return None
 
 
@@ -295,6 +304,8 @@ def _arrived_empty(context: Context) -> Presence | None:
 
 def _absent(context: Context) -> Presence:
     evidence = "It is nowhere in the request, nor in an earlier one that we have."
+    if summary := next(filter(is_summary, context.blocks), None):
+        evidence += f" {summary.id} reads as a summary, so turns that we lack may have had it."
     if any(_IMAGE_PLACEHOLDER in block.text for block in context.blocks):
         evidence += " We cannot read the request's images."
     return Presence("never-sent", evidence + hidden.redaction_caveat(context))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from ctxtap.analysis.changes.stand_in import in_its_place, is_in_turns, stand_in
 from ctxtap.analysis.presence.file_cuts import CutEvidence, FileCut
 from ctxtap.analysis.presence.find import not_unicode_evidence
 from ctxtap.analysis.presence.hidden import WITHHELD_EVIDENCE, is_withheld
@@ -12,11 +13,10 @@ from ctxtap.analysis.presence.rules import CopyStatus, FoundRules, Rule, RuleCop
 from ctxtap.context.model import Block, Context
 from ctxtap.context.unrecorded import UnrecordedPart, holding_prose, in_words
 from ctxtap.store.capture import Capture
-from ctxtap.store.conversations import is_summary
+from ctxtap.store.conversations import is_summary, quotes
 from ctxtap.store.index.entries import Entry
 from ctxtap.store.server_history import joined
 from ctxtap.store.store import Store
-from ctxtap.text import clip
 from ctxtap.wire.formats.registry import UNKNOWN
 
 type RuleStatus = CopyStatus | Literal["missing"]
@@ -156,6 +156,7 @@ class _TracedTurn:
     new_blocks: list[Block]
     """Those that the request before it did not have."""
     new_summary: Block | None
+    reply: str
 
     def status_of(self, rule: int) -> RuleStatus:
         copy = self.found.copies.get(rule)
@@ -212,8 +213,17 @@ def _next_turn(capture: Capture, previous: _TracedTurn | None, finder: RuleFinde
         unrecorded=holding_prose(context.unrecorded),
         server_text=context.server_text,
         new_blocks=new_blocks,
-        new_summary=next(filter(is_summary, new_blocks), None),
+        new_summary=_summary_among(new_blocks, previous.reply if previous else ""),
+        reply=capture.meta.reply.text if capture.meta.reply else "",
     )
+
+
+def _summary_among(new_blocks: list[Block], last_reply: str) -> Block | None:
+    """Return the block that says it is a summary, or that has the last reply as the app's words."""
+    for block in new_blocks:
+        if is_summary(block) or (not block.by_model and quotes(block, last_reply)):
+            return block
+    return None
 
 
 def _record(fate: RuleFate, status: RuleStatus, copy: RuleCopy | None, request: int) -> None:
@@ -233,15 +243,16 @@ def _loss(rule: int, previous: _TracedTurn, turn: _TracedTurn) -> Loss:
     """Return how a rule that was whole in one request went missing in the next."""
     holder_hash = previous.found.copies[rule].block_hash
     holder = next(block for block in previous.blocks if block.hash == holder_hash)
-    was_in_history = holder.role not in ("system", "developer", "tools")
-    in_summary = was_in_history and turn.new_summary is not None
+    in_summary = is_in_turns(holder) and turn.new_summary is not None
     replacement = turn.new_summary if in_summary else _block_in_place_of(holder, turn.new_blocks)
+    if replacement is None and is_in_turns(holder):
+        replacement = stand_in(previous.blocks, turn.blocks)
 
     instead = None
     if rule in turn.found.copies:
         instead = turn.found.copies[rule].evidence
     elif replacement:
-        instead = f"In its place is {replacement.id}: “{clip(replacement.text, 120)}”"
+        instead = in_its_place(replacement)
     return Loss(turn.capture_id, turn.number, turn.status_of(rule), in_summary, instead)
 
 

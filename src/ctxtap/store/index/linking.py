@@ -1,7 +1,8 @@
 """Gives each capture in the index its parent, its conversation, its turn and its place in time.
 
 `conversations.py` explains the keys that captures offer and seek. Here they are matched in SQL, in
-two passes. The first trusts the clocks: a capture continues the latest *earlier* one with a key.
+two passes. The first trusts the clocks: a capture continues the latest *earlier* one with a key. If
+it repeats no exchange, `replaced_history.py` is asked.
 
 But a clock can be set back, and two machines can disagree. So a capture that found no earlier one
 for its latest turn is left *waiting* on the keys that prove what it follows. The second pass gives
@@ -13,6 +14,9 @@ import json
 import sqlite3
 from collections import defaultdict
 from typing import NamedTuple
+
+from ctxtap.store.index import replaced_history
+from ctxtap.store.remnants import Remnants
 
 # A capture that was moved in time depends on a parent that is stamped later than itself.
 _EARLIEST_MOVED_PAST = "SELECT min(clock) FROM captures WHERE arrived >= ?"
@@ -64,6 +68,7 @@ class _Seeker(NamedTuple):
     parent_keys: list[str]
     proof_keys: list[str]
     starter_keys: list[str]
+    remnants: Remnants | None
 
 
 class _Link(NamedTuple):
@@ -112,13 +117,27 @@ def _widened(db: sqlite3.Connection, since_ns: int) -> int:
 
 def _seeker(db: sqlite3.Connection, number: int) -> _Seeker:
     capture_id, clock, declared, is_turn, seeks = db.execute(_SEEKER, (number,)).fetchone()
-    return _Seeker(number, capture_id, clock, declared, bool(is_turn), *json.loads(seeks))
+    parent_keys, proof_keys, starter_keys, fields = json.loads(seeks)
+    remnants = Remnants(*fields) if fields else None
+    return _Seeker(
+        number,
+        capture_id,
+        clock,
+        declared,
+        bool(is_turn),
+        parent_keys,
+        proof_keys,
+        starter_keys,
+        remnants,
+    )
 
 
 def _link_by_clock(db: sqlite3.Connection, seeker: _Seeker) -> _Link:
     """Place a capture after the earlier one that it continues, and note what it waits for."""
     keys = seeker.parent_keys
     rank, parent = _first_offer(db, keys, seeker.clock, seeker.declared)
+    if parent is None and seeker.remnants:
+        parent = replaced_history.turn_before(db, seeker.remnants, seeker.clock)
     _place(db, seeker, parent)
 
     db.execute("DELETE FROM waiting WHERE number = ?", (seeker.number,))

@@ -46,8 +46,9 @@ def insert_capture(
         conversations.seeks(meta),
         conversations.proofs(meta),
         conversations.seeks_starter(meta),
+        conversations.remnants(meta),
     ]
-    _insert(db, "details", [number, declared, json.dumps(seeks)])
+    _insert(db, "details", [number, declared, conversations.app_key(meta), json.dumps(seeks)])
     _insert(db, "amounts", [number, *_token_counts(meta), *_counts_by_name(meta)])
     db.executemany(
         "INSERT OR IGNORE INTO links VALUES (?, ?, ?)",

@@ -4,7 +4,7 @@ from ctxtap.store.index.entries import KINDS, Entry
 from ctxtap.store.reading import READING
 
 # Raise this when a column is added or changes meaning.
-_LAYOUT = 4
+_LAYOUT = 5
 VERSION = 1000 * READING + _LAYOUT
 """An index of another version is built again."""
 
@@ -54,7 +54,9 @@ DROP TABLE IF EXISTS details;
 CREATE TABLE details (
     number INTEGER PRIMARY KEY,
     declared TEXT,  -- The conversation that a header named.
-    seeks TEXT  -- JSON: the keys of its parent, those of them that are proof, and its starter's.
+    app TEXT,  -- What tells its app from others.
+    -- JSON: the keys of its parent, those of them that are proof, its starter's, and its Remnants.
+    seeks TEXT
 );
 
 -- What `ctxtap stats` adds up. CountsColumn describes the last three.
