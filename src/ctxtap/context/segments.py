@@ -32,6 +32,7 @@ _ONE_LINE_ELEMENT = re.compile(r"\s*<([A-Za-z][\w:-]*)(?:\s[^<>]*)?>.*</\1>$")
 # Each of these is one instruction, however many lines it has.
 _WHOLE_ELEMENTS = ("example", "rule", "instruction", "schema")
 
+_OPENS_FRONT_MATTER = re.compile(r"\ufeff?---\s*$")
 _YAML_KEY = re.compile(r"([A-Za-z_][\w-]*):(?:\s|$)")
 _YAML_CONTINUATION = re.compile(r"[\s#\]}]|- |$")
 # Within a prompt, only such a key tells a pasted file's front matter from a ruled-off note.
@@ -161,7 +162,7 @@ def _stretch_at(lines: list[str], at: int) -> tuple[Shape, int]:
 
 def _front_matter_end(lines: list[str], at: int) -> int | None:
     """Return the index of the line after the front matter that opens here, if some does."""
-    if lines[at].rstrip().lstrip("\ufeff") != "---":
+    if not _OPENS_FRONT_MATTER.match(lines[at]):
         return None
     keys: list[str] = []
     for index in range(at + 1, min(at + _MOST_FRONT_MATTER_LINES, len(lines))):
@@ -193,17 +194,17 @@ def _line_shape(line: str) -> Shape:
 def _prose_end(lines: list[str], at: int) -> int:
     for index in range(at + 1, len(lines)):
         line = lines[index].rstrip()
-        if not line or not _is_prose(lines[index - 1], line):
+        if not line or _shape_after(lines[index - 1], line) != "sentence":
             return index
     return len(lines)
 
 
-def _is_prose(previous: str, line: str) -> bool:
-    """Return whether a line is prose. Wrapping may put "port 8080." or "2024." at its start."""
+def _shape_after(previous: str, line: str) -> Shape:
+    """Return what a line is, given that wrapping may put "port 8080." or "2024." at its start."""
     shape = _line_shape(line)
-    if shape == "item" and _COULD_END_A_SENTENCE.match(line):
-        return _is_unfinished(previous)
-    return shape == "sentence"
+    if shape == "item" and _COULD_END_A_SENTENCE.match(line) and _is_unfinished(previous):
+        return "sentence"
+    return shape
 
 
 def _code_end(lines: list[str], at: int) -> int:
@@ -262,7 +263,7 @@ def _item_end(lines: list[str], at: int) -> int:
             continue
         previous = lines[end - 1].rstrip()
         is_adjacent = index == end  # no blank line comes between
-        shape = "sentence" if is_adjacent and _is_prose(previous, line) else _line_shape(line)
+        shape = _shape_after(previous, line) if is_adjacent else _line_shape(line)
         deeper_by = _indent(line) - depth
         if shape == "item":
             belongs = _is_sub_item(marker, _marker_kind(line), deeper_by, is_adjacent)
