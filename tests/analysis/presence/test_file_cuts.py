@@ -56,6 +56,13 @@ def test_a_cut_within_a_line(end, line):
     assert cut_lines(FILE[: FILE.index(end) + len(end)]) == [line]
 
 
+@pytest.mark.parametrize("end", ["get(", 'get("us <output clipped>'])
+def test_a_cut_near_the_end_of_a_line_in_the_last_rule(end):
+    head = "- Be brief.\n- Test it so:\n  ```\n  page."
+    text = f'{head}get("user")\n  page.click("log in now")\n  ```\n'
+    assert cut_lines(head + end, text) == [4]
+
+
 def test_a_copy_that_is_numbered_escaped_or_edited_is_followed_to_its_end():
     head = "".join(LINES[:16])
     numbered = "".join(f"{n:6}\t{line}" for n, line in enumerate(LINES[:16], 1))

@@ -121,6 +121,7 @@ def test_one_word_lost_behind_a_mark_is_a_cut(sent):
         ('Read <a href="/old">the guide</a>.', "Read [the guide](/new).", False),
         ("Use <table> for the layout.", "Use <div> for the layout.", False),
         ("Never use for the logo.", "Never use <img> for the logo.", False),
+        ("<p>Run:\n```\nmake test\n```", "Run:\n```sh\nmake test\n```", False),
         ("<p>Wrap it in</p>", "Wrap it in ``` and add nothing", False),
     ],
 )

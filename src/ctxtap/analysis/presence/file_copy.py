@@ -27,7 +27,7 @@ _RUNS_BACK = 30
 _MOST_INSERTION_COST = 12
 # A run may go on by chance for this many words, into the next run.
 _MOST_OVERLAP = 2
-# A line that lacks no more than this many words at its end may have been edited.
+# A file that lacks no more than this many words at its end may have been edited.
 _EDITED_WORDS = 2
 # In characters: how much is read after the copy, and what may precede a line there, such as its
 # number.
@@ -36,7 +36,9 @@ _LINE_PREFIX_LENGTH = 16
 
 _LINE_BREAK = re.compile("\n")
 # Half a word may come before the mark.
-_MARK_FOLLOWS = re.compile(rf"(?: ?\w+)?\W{{0,12}}?(?:{CUT_MARK.pattern})", re.IGNORECASE)
+_MARK_FOLLOWS = re.compile(
+    rf"(?:[^\w\n]{0, 3}\w+)?\W{{0,12}}?(?:{CUT_MARK.pattern})", re.IGNORECASE
+)
 
 
 class CopyEnd(NamedTuple):
@@ -111,7 +113,7 @@ class FileText:
             return False
         if stump := words(rest_of_line):
             return len(stump) == 1 and self._words[end].startswith(stump[0])
-        lost = bisect_right(self._line_numbers, self._line_numbers[end]) - end
+        lost = len(self._words) - end
         return lost > _EDITED_WORDS and not rest_of_line.rstrip().endswith((".", "!"))
 
     def _first_lost_line(self, end: int, following: str) -> int:

@@ -97,8 +97,12 @@ def _search_as_rendered(index: WordIndex, text: str) -> list[Place]:
         return []
     # A tag of the text's own may have been escaped, or else passed through as a tag.
     wanted = [*spellings(shown), *spellings(without_own_markup(shown))]
-    found = _search(index.markup_stripped, wanted)
+    found = [place for place in _search(index.markup_stripped, wanted) if not _has_fence(place)]
     return [place for place in found if _has_targets(place, text) and _has_tags(place, text)]
+
+
+def _has_fence(place: Place) -> bool:
+    return any("```" in passage.text for passage in place)
 
 
 def _has_targets(place: Place, text: str) -> bool:
