@@ -93,3 +93,18 @@ def test_diagnose_gives_no_all_clear(cli, tmp_path):
     assert "20 vacation days" in cli("diagnose", path, "--material", material).stdout
     overview = cli.json("diagnose", path)
     assert "unfilled placeholders" in overview["summary"] and "--material" in overview["next"][0]
+
+
+def test_material_that_arrived_only_escaped_says_so_and_clears_no_model(cli, upstream, tmp_path):
+    material = "返品は十四日以内に限ります。"
+    body = chat("Help.", "返品は？", called("1"), result("1", json.dumps({"text": material})))
+    path = tmp_path / "escaped.json"
+    path.write_text(json.dumps(body))
+    found = cli.json("diagnose", path, "--material", material)
+    assert "only as escapes" in found["summary"]
+    assert [finding["code"] for finding in found["findings"]] == ["escaped-text"]
+
+    upstream.model(lambda request: "No idea")
+    words = ["--material", material, "--expect", "十四", "--deterministic"]
+    found = cli.paid("diagnose", body, upstream, *words)
+    assert (found["verdict"], "escaped-text" in found["summary"]) == ("inconclusive", True)

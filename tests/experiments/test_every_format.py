@@ -59,10 +59,11 @@ def test_bisect_and_diagnose(cli, upstream, dumps, path):
     assert [unit["text"] for unit in cause] == [
         f"{n}. Observe policy <{n}> with care." for n in (2, 5)
     ]
-    assert (
-        cli.json("diagnose", "last", "--material", "policy <1>", *flags)["verdict"]
-        == "interference"
-    )
+    diagnosis = cli.json("diagnose", "last", "--material", "policy <1>", *flags)
+    assert (diagnosis["verdict"], diagnosis["edit"]) == ("contradicted", ["--drop", cause[0]["id"]])
+    upstream.respond = lambda received: reply("bad" if b"<" in received.body else "good")
+    diagnosis = cli.json("diagnose", "last", "--material", "policy <1>", *flags)
+    assert diagnosis["verdict"] == "prompt-or-model"
     assert {received.path for received in upstream.received} == {path}
     cli("replay", "last", "--model", "other", *flags)
     last = upstream.received[-1]

@@ -125,7 +125,8 @@ def related(
         sentences[number] for number in heapq.nlargest(MOST_RELATED, scores, scores.__getitem__)
     ]
     if len(best) < MOST_RELATED:
-        best += [one for one in reversed(sentences) if _is_instruction(one.passage)]
+        rest = [one for one in reversed(sentences) if one.block.kind != "tools"]
+        best += [one for one in rest if _is_instruction(one.passage)]
     return list(dict.fromkeys([*_wrapper(sentences, copies), *best]))[:MOST_RELATED]
 
 

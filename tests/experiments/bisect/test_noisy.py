@@ -208,8 +208,10 @@ def test_after_kill_9_no_finished_call_is_paid_for_twice(cli, upstream, dumps):
     process = subprocess.Popen([*CTXTAP, *words, "--dumps", dumps], stderr=subprocess.DEVNULL)
     assert process.wait(60) == -9
     (journal,) = dumps.glob("runs/*/calls.jsonl")
-    finished = len(journal.read_bytes().splitlines())
-    journal.write_bytes(journal.read_bytes() + b'{"key": "half a li')
+    # The kill may tear the last line. Make sure that it does.
+    whole_lines, _, _ = journal.read_bytes().rpartition(b"\n")
+    finished = len(whole_lines.splitlines())
+    journal.write_bytes(whole_lines + b'\n{"key": "half a li')
     upstream.model(model)
     found = cli.json(*words, "--resume", "last")
     keys = re.findall(r'"key":"([^"]+)"', journal.read_text())

@@ -239,3 +239,35 @@ def test_a_cause_in_every_old_turn_is_searched_on_the_whole_request(cli, upstrea
 
     found = bisect(cli, upstream, long_loop(), fails, "--over", "blocks")
     assert [unit["text"][:4] for unit in found["fixes"][0]] == ["[3] ", "[23]"]
+
+
+NEEDED = "Always use pnpm."
+AT_FAULT = "Copy the commands of the CI workflow."
+
+
+def fails_beside_the_needed_rule(request):
+    text = text_of(request)
+    return "good" if NEEDED in text and AT_FAULT not in text else "bad"
+
+
+@pytest.mark.parametrize("turns_before", [[], ["Hello.", "Hi."]])
+def test_a_short_list_of_rules_in_an_earlier_message_is_searched(cli, upstream, turns_before):
+    rules = f"Rules:\n- {NEEDED}\n- Keep lines short.\n- {AT_FAULT}"
+    upstream.model(fails_beside_the_needed_rule)
+    body = chat("You are an agent.", *turns_before, rules, "Noted.", "Run the tests.")
+    found = cli.paid("bisect", body, upstream, "--expect", "good", "--deterministic")
+    assert [unit["text"] for unit in found["fixes"][0]] == [f"- {AT_FAULT}"]
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        [f"{NEEDED} Be quick. {AT_FAULT}", "Noted.", "Run the tests."],
+        [f"<doc>{NEEDED} Be quick. {AT_FAULT}</doc>Run the tests."],
+    ],
+)
+def test_the_block_that_holds_the_material_is_searched_inside(cli, upstream, turns):
+    upstream.model(fails_beside_the_needed_rule)
+    words = ["--expect", "good", "--deterministic", "--material", NEEDED]
+    found = cli.paid("bisect", chat("You are an agent.", *turns), upstream, *words)
+    assert [unit["text"] for unit in found["fixes"][0]] == [AT_FAULT]

@@ -18,6 +18,7 @@ from ctxtap.analysis.presence.hidden import unseen_reason
 from ctxtap.analysis.presence.occurrences import occurrences
 from ctxtap.checks.checks import Checks
 from ctxtap.context.model import Block, Context, Passage
+from ctxtap.context.segments import marker_length
 from ctxtap.context.units import Unit, all_units, block_unit, sentences_of, units_of
 from ctxtap.editing import operations
 from ctxtap.editing.selectors import select
@@ -38,6 +39,10 @@ type Level = Literal["blocks", "instructions", "tools", "units", "differences"]
 _LONG_ARGUMENTS = 80
 # An opening message of this many sentences is a prompt, and no mere turn of the dialogue.
 _FEWEST_UNITS_IN_PROMPT = 10
+# A list of so many items in any earlier message is taken for rules.
+_FEWEST_ITEMS_IN_RULES = 3
+# More sentences than this would swamp the search of the other data. They are `not_searched`.
+_MOST_UNITS_BESIDE_KEPT_TEXT = 200
 # A block of fewer instructions than this is a precise enough answer as it is.
 _FEWEST_INNER_UNITS = 6
 
@@ -138,11 +143,12 @@ def levels_of(request: Request, scope: Scope, checks: Checks, in_depth: bool = F
         return [unit for unit in units if not unit.unseen and not unit.overlaps_any(kept)]
 
     over = scope.over or ("blocks", "instructions", "tools")
+    included = _selected(context, scope.include)
     instructions = []
     if "instructions" in over:
-        instructions = free(_instructions(context, _selected(context, scope.include), in_depth))
+        instructions = free(_instructions(context, included, kept, in_depth))
     elif "mine" in over:
-        instructions = free(_instructions(context, _selected(context, scope.include), False))
+        instructions = free(_instructions(context, included, kept, in_depth=False))
         instructions = [unit for unit in instructions if unit.owner == "you"]
 
     spaces = []
@@ -150,6 +156,9 @@ def levels_of(request: Request, scope: Scope, checks: Checks, in_depth: bool = F
         data = [unit for unit in free(_data_blocks(context)) if not unit.overlaps_any(instructions)]
         blocks = with_exchanges_joined(context, data)
         to_fill = [unit for unit in blocks if scope.filler or isinstance(unit, Unit)]
+        if in_depth:
+            beside = free(_beside_kept_text(context, kept))
+            blocks += [unit for unit in beside if not unit.overlaps_any(instructions)]
         spaces.append(SearchSpace("blocks", blocks, _ids([] if scope.delete else to_fill)))
     rules = with_examples_joined(instructions)
     spaces.append(SearchSpace("instructions", rules, _ids(rules if scope.filler else [])))
@@ -288,14 +297,16 @@ def _is_short_call(block: Block) -> bool:
     return block.kind == "tool_call" and editable_length < _LONG_ARGUMENTS
 
 
-def _instructions(context: Context, included: Sequence[Passage], in_depth: bool) -> list[Unit]:
+def _instructions(
+    context: Context, included: Sequence[Passage], kept: Sequence[Passage], in_depth: bool
+) -> list[Unit]:
     """Return the rules of the prompt, the tools, the user's turn, the client and any rules file.
 
     The included units are added to those.
     """
     prompt_ids = {block.id for block in context.of_kind("system", "tools", "user")}
     if in_depth:
-        prompt_ids |= _earlier_prompt_ids(context)
+        prompt_ids |= _earlier_prompt_ids(context, kept)
     found = []
     for unit in all_units(context):
         is_in_prompt = unit.block.id in prompt_ids or unit.is_rules or unit.owner == "client"
@@ -307,13 +318,37 @@ def _instructions(context: Context, included: Sequence[Passage], in_depth: bool)
     return found
 
 
-def _earlier_prompt_ids(context: Context) -> set[str]:
-    """Return the ids of the opening message's long texts. Many apps send their prompt there."""
+def _earlier_prompt_ids(context: Context, kept: Sequence[Passage]) -> set[str]:
+    """Return the ids of the earlier messages that are searched rule by rule.
+
+    Many apps send their prompt as the opening message, and people give lists of rules in any turn.
+    A message that holds kept text cannot go whole, so its other sentences must go by themselves.
+    """
     history = context.of_kind("history")
-    if context.client or not history:
-        return set()
-    opening = [b for b in history if b.message == history[0].message and not b.by_model]
-    return {block.id for block in opening if len(units_of(block)) >= _FEWEST_UNITS_IN_PROMPT}
+    ids = set()
+    for block in history:
+        if block.by_model:
+            continue
+        units = units_of(block)
+        is_opening = not context.client and block.message == history[0].message
+        items = sum(marker_length(unit.text) > 0 for unit in units)
+        if (
+            (is_opening and len(units) >= _FEWEST_UNITS_IN_PROMPT)
+            or items >= _FEWEST_ITEMS_IN_RULES
+            or block_unit(block).overlaps_any(kept)
+        ):
+            ids.add(block.id)
+    return ids
+
+
+def _beside_kept_text(context: Context, kept: Sequence[Passage]) -> list[Unit]:
+    """Return the sentences of each document or result that cannot go whole, unless it is huge."""
+    found = []
+    for block in context.of_kind("retrieved", "tool_result"):
+        if block_unit(block).overlaps_any(kept):
+            sentences = [unit for unit in units_of(block) if unit.part == "instruction"]
+            found += sentences if len(sentences) <= _MOST_UNITS_BESIDE_KEPT_TEXT else []
+    return found
 
 
 def _optional_tools(request: Request, checks: Checks) -> list[Unit]:

@@ -137,6 +137,9 @@ def diagnose_result(
     fix = _ADVICE.get(verdict)
     if verdict in ("absent", "unknown") and answers.presence.advice:
         fix = answers.presence.advice
+    elif verdict in ("needs-replay", "inconclusive") and answers.presence.is_escaped:
+        fix = answers.presence.advice
+        remark = f"It was sent only as escapes, which a model may not read. {remark}"
     elif verdict == "absent":
         fix = _ABSENCE_ADVICE[answers.presence.status]
     elif verdict == "interference" and suspects:
