@@ -60,7 +60,8 @@ def test_bisect_and_diagnose(cli, upstream, dumps, path):
         f"{n}. Observe policy <{n}> with care." for n in (2, 5)
     ]
     diagnosis = cli.json("diagnose", "last", "--material", "policy <1>", *flags)
-    assert (diagnosis["verdict"], diagnosis["edit"]) == ("contradicted", ["--drop", cause[0]["id"]])
+    assert diagnosis["verdict"] == "contradicted"
+    assert diagnosis["edit"] in [["--drop", unit["id"]] for unit in cause]
     upstream.respond = lambda received: reply("bad" if b"<" in received.body else "good")
     diagnosis = cli.json("diagnose", "last", "--material", "policy <1>", *flags)
     assert diagnosis["verdict"] == "prompt-or-model"

@@ -89,6 +89,13 @@ def test_a_providers_compaction_item_continues_the_apps_only_conversation(cli, d
     assert conversation_of(cli, after) == (firsts[0].id if len(users) == 1 else after.id)
 
 
+@pytest.mark.parametrize("users", [["Ann"], ["Ann", "Bob"]])
+def test_a_summary_that_quotes_nothing_continues_the_apps_only_conversation(cli, dumps, users):
+    firsts = [talk(dumps, name, "Fine.")[0] for name in users]
+    after = record(dumps, chat("S", "Summary of the conversation so far: a late parcel."), "Hm.")
+    assert conversation_of(cli, after) == (firsts[0].id if len(users) == 1 else after.id)
+
+
 def test_trace_and_cache_follow_a_summary_that_does_not_say_it_is_one(cli, dumps, tmp_path):
     (path := tmp_path / "RULES.md").write_text(RULE)
     talk(dumps, "Ann", SUMMARY)
@@ -107,7 +114,6 @@ def test_a_window_that_slides_has_nothing_in_place_of_what_it_dropped(cli, dumps
 @pytest.mark.parametrize(
     "stranger",
     [
-        chat("S", "Summary of the conversation so far: my parcel is late."),
         chat("S", "The earlier messages were removed."),
         chat("Grade this answer.", SUMMARY),
         chat("Grade this answer.", f"The conversation so far: {SUMMARY}"),

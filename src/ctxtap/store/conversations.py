@@ -8,7 +8,7 @@ stay apart.
 
 A summary or a placeholder may leave no whole exchange. The request's `Remnants` then link it: a
 reply that it kept, or one that it quotes. `index/replaced_history.py` says when they are enough.
-That a text calls itself a summary links nothing by itself, unless a known client wrote it.
+That a text calls itself a summary counts only when the app has just one recent conversation.
 A sub-agent has no turn either. It is linked by the longest lines of the tool call that it quotes.
 
 A client's own ids decide before any of that. The keys of a capture with a *session* hold only
@@ -302,7 +302,7 @@ def remnants(meta: Meta) -> Remnants | None:
         calls=[_key("call", call.call_id or "", call.name or "") for call in calls],
         kept=[_ending_of_reply_key(meta.marks.kept)] if meta.marks.kept else [],
         quoted=[_ending_of_reply_key(ending) for ending in meta.marks.quoted],
-        is_compacted=any(block.name == SUMMARY_NAME for block in meta.blocks),
+        is_compacted=meta.marks.summarised or any(b.name == SUMMARY_NAME for b in meta.blocks),
     )
 
 

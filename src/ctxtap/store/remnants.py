@@ -17,4 +17,4 @@ class Remnants(NamedTuple):
     """The end of that turn."""
     quoted: list[str]
     is_compacted: bool
-    """It has a provider's compaction item, which proves that it continues some conversation."""
+    """It has a compaction item or a summary, and so continues some conversation."""

@@ -7,7 +7,8 @@ Such a request repeats no whole exchange, and its wording proves nothing. But it
 2. A reply quoted in its text, as a summary is.
 3. The reply of a call beside the conversation, which in turn quotes one of its replies, as a
    summariser that is given the transcript does.
-4. A provider's compaction item. It is often encrypted, and tells only that there was a history.
+4. A provider's compaction item, or a text that calls itself a summary. Either tells only that there
+   was a history, so the app must have had just one recent conversation.
 
 Many users of one app get the same canned reply, and some servers number their tool calls. So a
 remnant counts only if exactly one recent conversation of that app fits, and still awaits its next
