@@ -46,10 +46,10 @@ def users_edits(request, units):
 
 def diagnose_variants(request, units):
     for unit in ends(units, 3, 3):
-        for edits in (variants.fresh(request, [unit]), variants.moved(request, [unit])):
-            if edits:
-                yield edits
+        for variant in (variants.fresh(request, [unit]), variants.moved(request, [unit])):
+            if variant:
+                yield variant.edits
         yield variants.control(request, [unit], [unit])
-        yield variants.isolated(request, [unit], [], [])
+        yield variants.isolated(request, [unit], [], []).edits
         for fifth in fifths(request, [unit], [unit], []):
             yield operations.deleted(fifth)
