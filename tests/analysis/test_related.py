@@ -74,7 +74,7 @@ def test_sentences_are_cut_as_people_read_them():
         '{"title": "Café hours",',
         '{"title": "Caf\\u00e9 hours",',
     )
-    assert (opens.text, shuts.text) == ('"body": "It opens at 9.30 am.', 'It shuts late."}')
+    assert (opens.text, shuts.text) == ("It opens at 9.30 am.", "It shuts late.")
 
 
 def test_diagnose_gives_no_all_clear(cli, tmp_path):
@@ -108,3 +108,18 @@ def test_material_that_arrived_only_escaped_says_so_and_clears_no_model(cli, ups
     words = ["--material", material, "--expect", "十四", "--deterministic"]
     found = cli.paid("diagnose", body, upstream, *words)
     assert (found["verdict"], "escaped-text" in found["summary"]) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize(
+    ("second_line", "verdict", "words"),
+    [
+        ("Sign off as Mia.", "unknown", "Each of its lines"),
+        ("Zebras sing at dawn on the wide open plains of the south.", "absent", "1 of its 2"),
+    ],
+)
+def test_material_whose_lines_were_sent_apart(cli, tmp_path, second_line, verdict, words):
+    path = tmp_path / "request.json"
+    prompt = "\n".join(["Sign off as Mia.", *FILLER[:3], "Ship with DHL.", *FILLER[3:]])
+    path.write_text(json.dumps(chat(prompt, "Hello")))
+    found = cli.json("diagnose", path, "--material", f"Ship with DHL.\n{second_line}")
+    assert found["verdict"] == verdict and words in found["questions"][0]["evidence"]

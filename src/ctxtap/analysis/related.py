@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from ctxtap.analysis.sentences import Sentence, sentences_in
 from ctxtap.analysis.text_search import TextIndex, terms_of
 from ctxtap.analysis.unit_names import id_at, tied_places
-from ctxtap.context.model import Context, Passage
+from ctxtap.context.model import Context, Passage, character_at
 from ctxtap.context.ownership import Origin, Owner
 from ctxtap.context.segments import marker_length
 
@@ -70,7 +70,7 @@ class Excerpt:
     """A sentence of a request, with its place."""
 
     id: str
-    """The unit that it begins in."""
+    """The unit that holds its end, since it may begin with a field's name."""
     text: str
     block: str
     kind: str
@@ -85,7 +85,7 @@ class Excerpt:
         passage = sentence.passage
         block = sentence.block
         return cls(
-            id=id_at(passage),
+            id=id_at(character_at(block, sentence.end - 1)),
             text=sentence.text,
             block=block.id,
             kind=block.kind,

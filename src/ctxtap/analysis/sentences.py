@@ -22,14 +22,18 @@ _BORDER = re.compile(
             ["'”’)*]* (?=[ ]+[^a-z ])
       | (?<=[。！？]) [」”]?
         # a line's end, unless the line was wrapped, or only leads in to the next
-      | (?<=\n) (?!(?<=:\n)[ \t]*[^\W\d]) (?!(?<=[^\n]{{{_WRAPPED_LINE}}}[\w,]\n)[ \t]*[a-z]+[ ,.])
+      | (?<=\n) (?!(?<=:\n)[^\W\d]) (?!(?<=[^\n]{{{_WRAPPED_LINE}}}[\w,]\n)[ \t]*[a-z]+[ ,.])
         # between the members of a JSON object or list
       | (?<=") [\]}}]*,(?=[ ]?[{{"])
     )""",
     re.VERBOSE,
 )
 _PIECE = re.compile(rf"\S(?:.{{0,{_LONGEST}}}(?:$|\s)|.{{0,{_LONGEST}}})", re.DOTALL)
-_ONLY_A_TAG_OR_HEADING = re.compile(r"</?[\w:-]+[^<>]*>|#{1,6} .*")
+# A short value means nothing without its key, but a sentence does, and can be deleted by itself.
+_KEY_BEFORE_PROSE = re.compile(r'(?:[{\[ ]*"[^"]{1,80}": ?)+\[?"(?=(?:[^" ]+ ){3})')
+_END_OF_JSON = re.compile(r'(?<=[.!?。])"[\]},]+$')
+# A tag, a heading or a key by itself.
+_SAYS_NOTHING = re.compile(r"</?[\w:-]+[^<>]*>|#{1,6} .*|[\w.-]+:")
 
 
 class Sentence(NamedTuple):
@@ -47,14 +51,14 @@ class Sentence(NamedTuple):
 def sentences_in(context: Context) -> list[Sentence]:
     """Return the sentences that the model sees, in order."""
     blocks = [b for b in context.seen_blocks if b.kind not in ("media", "thinking", "other")]
-    return [sentence for block in blocks for sentence in _sentences_of(block)]
+    return [sentence for block in blocks for sentence in sentences_of_block(block)]
 
 
-def _sentences_of(block: Block) -> Iterator[Sentence]:
+def sentences_of_block(block: Block) -> Iterator[Sentence]:
     offset, content_end = block.content
     content = Unescaped(block.text[offset:content_end])
     for start, text in _stretches(content.text):
-        if not _ONLY_A_TAG_OR_HEADING.fullmatch(text):
+        if not _SAYS_NOTHING.fullmatch(text):
             end = offset + content.offset(start + len(text))
             yield Sentence(block, offset + content.offset(start), end, text)
 
@@ -64,5 +68,10 @@ def _stretches(text: str) -> Iterator[tuple[int, str]]:
     start = 0
     for end in [*(border.end() for border in _BORDER.finditer(text)), len(text)]:
         for piece in _PIECE.finditer(text, start, end):
-            yield piece.start(), piece[0].rstrip()
+            sentence = piece[0].rstrip()
+            if sentence.endswith(("}", "]", ",")):
+                sentence = _END_OF_JSON.sub("", sentence)
+            key = _KEY_BEFORE_PROSE.match(sentence)
+            opening = key.end() if key else 0
+            yield piece.start() + opening, sentence[opening:]
         start = end

@@ -32,8 +32,9 @@ def tied_places(passage: Passage) -> list[Origin]:
 
 
 def id_at(passage: Passage) -> str:
-    """Return the id of the unit in which a passage begins."""
+    """Return the id of the first unit of a passage. Structure counts only if there is no other."""
     if isinstance(passage, Unit):
         return passage.id
-    units = (unit for unit in units_of(passage.block) if unit.overlaps(passage))
-    return next((unit.id for unit in units), passage.block.id)
+    units = [unit for unit in units_of(passage.block) if unit.overlaps(passage)]
+    texts = [unit for unit in units if unit.part != "structure"]
+    return next((unit.id for unit in texts or units), passage.block.id)

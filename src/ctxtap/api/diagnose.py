@@ -102,7 +102,8 @@ def run_diagnose(
         command = command_line(["diagnose", name], asked | {"expect": "TEXT"}, names)
         next_steps.append(NextStep(why, command))
     elif result.verdict == "interference":
-        command = command_line(["bisect", name], asked, ["material", *SHARED_KEYWORDS])
+        names = ["material", "include", *SHARED_KEYWORDS]
+        command = command_line(["bisect", name], asked | {"include": result.include}, names)
         next_steps.append(NextStep("To find what interferes:", command))
     if result.edit:
         command = command_line(["replay", name, *result.edit], keywords)

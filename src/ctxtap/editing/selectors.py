@@ -4,7 +4,8 @@ import re
 
 from ctxtap.analysis.presence.occurrences import occurrences
 from ctxtap.context.model import Context, Passage
-from ctxtap.context.units import Unit, block_unit, sentences_of, units_of
+from ctxtap.context.units import Unit, block_unit, units_of
+from ctxtap.editing.unit_parts import parts_of
 from ctxtap.errors import InputError
 from ctxtap.text import clip
 
@@ -36,8 +37,8 @@ def named(context: Context, selector: str) -> list[Passage]:
     if index < len(context.blocks):
         block = context.blocks[index]
         units = units_of(block)
-        questions = [unit for unit in units if unit.part == "question"]
-        sentences = [sentence for question in questions for sentence in sentences_of(question)]
+        holders = [unit for unit in units if selector.startswith(f"{unit.id}.")]
+        sentences = [sentence for unit in holders for sentence in parts_of(unit)]
         for unit in (block_unit(block), *units, *sentences):
             if unit.id == selector:
                 return [unit]

@@ -269,3 +269,11 @@ def test_a_customers_own_amount_is_no_rival_of_a_limit(ask):
     material = "Escalate any refund over $200."
     context = parse(chat(material, ask)).context
     assert rivals(context, material, occurrences(context, material)[0], "Refunded $340.") == []
+
+
+def test_the_prices_of_two_products_are_no_plain_conflict():
+    material = "The price is 30 euros."
+    documents = f"<doc>Blue vase. {material}</doc><doc>Red bowl. The price is 12 euros.</doc>"
+    context = parse(chat("Help.", f"{documents} Well?")).context
+    (rival,) = rivals(context, material, occurrences(context, material)[0])
+    assert (rival.strength, clashes(context)) == ("suspected", [])

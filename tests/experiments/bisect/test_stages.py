@@ -271,3 +271,27 @@ def test_the_block_that_holds_the_material_is_searched_inside(cli, upstream, tur
     words = ["--expect", "good", "--deterministic", "--material", NEEDED]
     found = cli.paid("bisect", chat("You are an agent.", *turns), upstream, *words)
     assert [unit["text"] for unit in found["fixes"][0]] == [AT_FAULT]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        chat(f"Rules:\n- Be kind.\n- {NEEDED} {AT_FAULT}", "Run the tests."),
+        chat(f"Rules:\n- Be kind.\n- {NEEDED}\n  - {AT_FAULT}", "Run the tests."),
+        chat("Help.", "Go?", called("1"), result("1", f'{{"a": "{NEEDED} {AT_FAULT}", "n": 1}}')),
+    ],
+)
+def test_the_unit_that_holds_the_material_is_searched_inside(cli, upstream, body):
+    upstream.model(fails_beside_the_needed_rule)
+    words = ["--expect", "good", "--deterministic"]
+    found = cli.paid("bisect", body, upstream, *words, "--material", NEEDED)
+    (unit,) = found["fixes"][0]
+    assert unit["text"].removeprefix("- ") == AT_FAULT
+    assert cli.paid("replay", body, upstream, *words, "--drop", unit["id"])["comparison"] == "helps"
+
+
+def test_a_sentence_that_only_keeps_the_turn_from_being_empty_is_not_required(cli, upstream):
+    upstream.model(fails_beside_the_needed_rule)
+    body = chat(NEEDED, f"I have a project. It is new. {AT_FAULT}")
+    found = cli.paid("bisect", body, upstream, "--expect", "good", "--deterministic")
+    assert ([unit["text"] for unit in found["fixes"][0]], found["required"]) == ([AT_FAULT], [])

@@ -4,7 +4,7 @@ import random
 import shlex
 
 import pytest
-from support import called, chat, result, text_of
+from support import called, chat, completion, result, text_of
 
 HOLIDAY = "Staff get 28 days of paid holiday."
 STALE = "Everyone has 20 vacation days."
@@ -136,3 +136,46 @@ def test_each_verdict_prints_the_replay_of_its_edit(cli, upstream, verdict, body
     found = diagnose(cli, upstream, body, "--deterministic")
     assert found["verdict"] == verdict
     assert_the_printed_replay_sends_what_was_tested(cli, upstream, found)
+
+
+def test_a_rival_in_a_parameters_description_is_tested(cli, upstream):
+    schema = {"type": "object", "properties": {"days": {"type": "string", "description": STALE}}}
+    tool = {"name": "leave", "description": "Books time off.", "parameters": schema}
+    body = chat(HOLIDAY, QUESTION, tools=[{"type": "function", "function": tool}])
+    upstream.model(lambda request: "No idea" if STALE in str(request) else "28")
+    found = diagnose(cli, upstream, body, "--deterministic")
+    assert found["verdict"] == "contradicted"
+    words = ["--expect", "28", "--drop", found["related"][0]["id"]]
+    assert cli.paid("replay", body, upstream, *words)["comparison"] == "helps"
+
+
+def test_deleting_the_task_is_no_cure_for_a_reject(cli, upstream):
+    body = chat("Quote prices in euros.", "Hello there. Tell me the price of the vase.")
+    upstream.model(lambda request: "$20" if "vase" in text_of(request) else "Hello!")
+    words = ["--material", "Quote prices in euros.", "--reject", "$", "--deterministic"]
+    found = cli.paid("diagnose", body, upstream, *words)
+    assert found["verdict"] == "prompt-or-model"
+    assert "was not tested: b1.1" in found["questions"][1]["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("code", "settings", "ending"),
+    [
+        ("reply-truncated", {"max_tokens": 4}, "length"),
+        ("stop-sequence", {"stop": [" 28 whole"]}, "stop"),
+    ],
+)
+def test_a_reply_that_is_stopped_early_clears_no_model(cli, upstream, code, settings, ending):
+    def stopped(request):
+        reply = completion("You get a total of")
+        reply["choices"][0]["finish_reason"] = ending
+        return reply
+
+    upstream.model(stopped)
+    found = diagnose(cli, upstream, chat(HOLIDAY, QUESTION, **settings), "--deterministic")
+    assert (found["verdict"], [one["code"] for one in found["findings"]]) == (
+        "inconclusive",
+        [code],
+    )
+    is_warned = "usually-cut" in [warning["code"] for warning in found["warnings"]]
+    assert is_warned == (ending == "length")

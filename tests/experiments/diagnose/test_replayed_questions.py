@@ -177,7 +177,7 @@ def test_a_culprit_in_the_output_format_is_not_blamed_on_the_model(cli, upstream
     body = chat(rules, "Hello?")
     upstream.model(lambda request: "Hello" if "grid" in text_of(request) else "Bonjour")
     found = diagnose(cli, upstream, body, "Answer in French.", "--expect", "Bonjour")
-    assert found["verdict"] == "interference" and "--include" in found["summary"]
+    assert found["verdict"] == "interference" and "--include b0.3" in found["next"][0]
     searched = cli.paid("bisect", body, upstream, "--expect", "Bonjour", "--deterministic")
     assert searched["outcome"] == "no-cause"
     again = cli.json(*shlex.split(searched["next"][0])[1:], "--yes")

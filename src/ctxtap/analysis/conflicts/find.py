@@ -103,11 +103,25 @@ def rivals(
         # Another section of the same text is often about another case, such as another plan.
         if block.id in material_sections and other.section not in material_sections[block.id]:
             strength = "suspected"
+        if any(_may_be_of_two_products(own, located) for own in in_place):
+            strength = "suspected"
         # What a mask hides may be the material's own value, or another subject.
         if is_masked(passage, context.masks):
             strength = "suspected"
         opponents.append(_Opponent(Rival(passage, strength), other))
     return _with_unnamed_records_in_doubt(_without_series(opponents), claims)
+
+
+def _may_be_of_two_products(first: Located, second: Located) -> bool:
+    """Return True for the documents "Blue vase. The price is $30" and "Red bowl. The price is $9".
+
+    A subject of one word leans on the text before it, to say which thing is meant.
+    """
+    if not first.block.kind == second.block.kind == "retrieved":
+        return False
+    if len(first.statement.subject) > 1 or not first.statement.nearby:
+        return False
+    return bool(second.statement.nearby) and first.statement.nearby != second.statement.nearby
 
 
 def _statements_at(places: Sequence[Passage], blocks: list[SplitBlock]) -> list[Located]:
@@ -319,6 +333,8 @@ def _clash(earlier: Located, later: Located) -> bool:
     if earlier.statement.subject != later.statement.subject:
         return False
     if _are_items_of_one_text(earlier, later) or not _must_be_about_one_thing(earlier, later):
+        return False
+    if _may_be_of_two_products(earlier, later):
         return False
     first = replace(earlier.statement, nearby=frozenset())
     second = replace(later.statement, nearby=frozenset())

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 
 from ctxtap.analysis.detectors.base import DetectorInput, Finding, some_quoted
+from ctxtap.context.reply import Reply
 from ctxtap.store.capture import Capture
 from ctxtap.store.derive import response_events
 from ctxtap.text import clip
@@ -27,6 +28,7 @@ _UNFINISHED = re.compile(r"[\w,:;(-]\s*$")
 # A judgement: a shorter reply, such as a label, often has no full stop.
 _FEWEST_WORDS = 3
 _QUOTED_END = 40
+_FIX = "If the reply should have gone on, remove the sequence, or use one that it cannot hold."
 
 
 def detect(given: DetectorInput) -> Iterator[Finding]:
@@ -40,9 +42,7 @@ def detect(given: DetectorInput) -> Iterator[Finding]:
         return
     named = _named_by_provider(capture)
     matched = [stop for stop in stops if stop in named]
-    ending = "The reply is empty."
-    if reply.text.strip():
-        ending = f"It ends with “{clip(reply.text[-_QUOTED_END:])}”."
+    ending = _ending(reply.text)
     if matched or (reason == "stop_sequence" and not any(named)):
         message = f"A stop sequence ended the reply: {_quoted(matched or stops)}. {ending}"
     elif named or reply.tool_calls:
@@ -54,8 +54,23 @@ def detect(given: DetectorInput) -> Iterator[Finding]:
         )
     else:
         return
-    fix = "If the reply should have gone on, remove the sequence, or use one that it cannot hold."
-    yield Finding("stop-sequence", message, [], fix)
+    yield Finding("stop-sequence", message, [], _FIX)
+
+
+def in_replay(capture: Capture, reply: Reply) -> Finding | None:
+    """Return the finding for another reply to a capture's request, if it has one."""
+    stops = _stop_sequences(capture.parsed.format.fields(capture.parsed.data))
+    suspects = [stop for stop in stops if _may_have_cut(capture, stop, reply.text)]
+    if not suspects or reply.tool_calls:
+        return None
+    message = f"A stop sequence may have ended the replays: {_quoted(suspects)}."
+    return Finding("stop-sequence", f"{message} {_ending(reply.text)}", [], _FIX)
+
+
+def _ending(text: str) -> str:
+    if not text.strip():
+        return "The reply is empty."
+    return f"It ends with “{clip(text[-_QUOTED_END:])}”."
 
 
 def _stop_sequences(body: Json) -> list[str]:

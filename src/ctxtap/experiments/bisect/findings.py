@@ -60,6 +60,8 @@ class Finding:
     def required(self) -> list[UnitRef]:
         """Return the required units, but for any without which the replies were only undecided."""
         required = self.result.required
+        if self.oracle.space.keeps_one and len(required) == 1:
+            return self.required_blocks  # Some sentence had to stay, and no arm was without it.
         shown = set()
         for unit in required:
             arms = [self.oracle.arm(required - {unit}, phase) for phase in ("search", "confirm")]

@@ -41,6 +41,8 @@ class EvidenceFilter:
         self._captures = captures
         self._unedited: dict[int, list[Sample]] = defaultdict(list)
         """For each capture, by its index, the samples that no edit of ours affected."""
+        self.has_judged_cut_replies = False
+        """Whether a cut reply has counted, because the app's own replies are cut too."""
 
     def sift(self, batch: Sequence[TakenSample]) -> list[Sample]:
         """Return a batch's samples, with those that are no evidence made `undecided`."""
@@ -63,9 +65,12 @@ class EvidenceFilter:
         original = self._captures[arm.capture].request.body
         if any(map(repeats_filler, texts_of(reply))) and has_filler(request.body, original):
             return ECHO
-        if not reply.hit_token_limit or self._is_usually_cut(arm.capture):
+        if not reply.hit_token_limit:
             return None
         if all(checks.is_final(reply) for checks in request.scored_checks):
+            return None
+        if self._is_usually_cut(arm.capture):
+            self.has_judged_cut_replies = True
             return None
         return CUT
 

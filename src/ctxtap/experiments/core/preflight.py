@@ -99,7 +99,7 @@ def warnings_about_checks(checks: Checks, capture: Capture) -> Iterator[Notice]:
 def warnings_about_capture(capture: Capture, model: str | None) -> Iterator[Notice]:
     """Yield the ways in which a replay on `model` differs from the call that was captured."""
     original = capture.request.context.model
-    if model != original:
+    if original and model != original:
         yield Notice(
             "other-model", f"The results are evidence about {model}, not about {original}."
         )

@@ -151,7 +151,8 @@ def quote_for(
     if already_paid:
         first = first.after(already_paid // options.calls_per_sample)
     later = list(stages[1:])
-    if first.most_samples is None:
+    has_room = stage_quote(tariff, options, first).calls_range[1] < options.max_calls
+    if first.most_samples is None and has_room:
         later.append(stages[0].prolonged())
     quotes = [stage_quote(tariff, options, stage) for stage in (first, *later)]
     calls = quotes[0].expected_calls

@@ -52,6 +52,10 @@ from ctxtap.wire.json_patch import Put, Remove
 from ctxtap.wire.repairs.partners import binds_thinking
 from ctxtap.wire.replay_markers import takes_markers, with_markers
 
+_USUALLY_CUT = (
+    "Replies hit the token limit even with no edit, so they are judged as they are. The limit "
+    "itself may be the cause: try a higher one with `replay --set`."
+)
 _UNDECIDED_WARNINGS: dict[str | None, tuple[str, str]] = {
     CUT: (
         "cut-replies",
@@ -266,6 +270,8 @@ class Run:
                 one.arm.samples.append(sample)
                 if sample.outcome == "undecided":
                     self.warn(*_UNDECIDED_WARNINGS[sample.reason])
+            if self._evidence.has_judged_cut_replies:
+                self.warn("usually-cut", _USUALLY_CUT)
         return sifted
 
     def measure(self, arms: Sequence[Arm], times: int, doing: str) -> None:

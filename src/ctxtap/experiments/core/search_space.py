@@ -24,6 +24,7 @@ from ctxtap.editing import operations
 from ctxtap.editing.selectors import select
 from ctxtap.editing.undo_changes import Difference, differences, undoing
 from ctxtap.editing.unit_groups import UnitGroup, with_examples_joined, with_exchanges_joined
+from ctxtap.editing.unit_parts import parts_of
 from ctxtap.errors import InputError, LimitError
 from ctxtap.experiments.core.arms import Removable
 from ctxtap.text import clip
@@ -136,9 +137,12 @@ def levels_of(request: Request, scope: Scope, checks: Checks, in_depth: bool = F
     prompt that was sent as an earlier message.
     """
     context = request.context
-    kept = kept_passages(context, scope)
+    material = _copies_of_material(context, scope.material)
+    kept = _selected(context, scope.keep) + material
 
     def free(units: Iterable[Unit]) -> list[Unit]:
+        if in_depth:
+            units = _split_at_material(units, material)
         # Removing what the model does not see can change nothing.
         return [unit for unit in units if not unit.unseen and not unit.overlaps_any(kept)]
 
@@ -339,6 +343,19 @@ def _earlier_prompt_ids(context: Context, kept: Sequence[Passage]) -> set[str]:
         ):
             ids.add(block.id)
     return ids
+
+
+def _split_at_material(units: Iterable[Unit], material: Sequence[Passage]) -> list[Unit]:
+    """Return the units, with the sentences of each instruction that holds the material."""
+    found = []
+    for unit in units:
+        holds_material = unit.part == "instruction" and unit.overlaps_any(material)
+        parts = parts_of(unit) if holds_material else []
+        if parts and len(parts) <= _MOST_UNITS_BESIDE_KEPT_TEXT:
+            found += [part for part in parts if operations.editable(part)]
+        else:
+            found.append(unit)
+    return found
 
 
 def _beside_kept_text(context: Context, kept: Sequence[Passage]) -> list[Unit]:

@@ -116,7 +116,7 @@ def plan_diagnosis(
     bare = variants.isolated(request, material, instruction, tools, bare=True)
     return DiagnosisPlan(
         fresh=arm("fresh conversation", variants.fresh(request, material)),
-        suspects=suspects_of(request.context, answers),
+        suspects=suspects_of(request.context, answers, run.options.checks),
         can_move=not variants.is_at_end(request, material),
         moved=moved,
         move_control=move_control,

@@ -14,6 +14,9 @@ to go on failing. Where the samples show neither, it is `unknown`.
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ctxtap.analysis.block_names import some_ids
+from ctxtap.analysis.detectors import stop_sequence
+from ctxtap.analysis.detectors.base import Finding
 from ctxtap.analysis.detectors.findings import broken_request_findings
 from ctxtap.analysis.five_questions import (
     Answer,
@@ -24,21 +27,23 @@ from ctxtap.analysis.five_questions import (
     add_rivals,
 )
 from ctxtap.analysis.presence.find import Presence
+from ctxtap.analysis.unit_names import id_at
 from ctxtap.checks.base import BrokenCheckError
 from ctxtap.context.model import Passage
 from ctxtap.context.plaintext import reply_text
 from ctxtap.context.reply import Reply
-from ctxtap.context.units import block_unit
+from ctxtap.context.units import all_units, block_unit
 from ctxtap.editing import operations
 from ctxtap.editing.user_edits import UserEdits
 from ctxtap.experiments.core.arms import Arm, UnitRef
 from ctxtap.experiments.core.run import Run
 from ctxtap.experiments.diagnose import variants
 from ctxtap.experiments.diagnose.arrival import evidence_of_loss
-from ctxtap.experiments.diagnose.contradiction import ContradictionTest
+from ctxtap.experiments.diagnose.contradiction import ContradictionTest, Outcome
 from ctxtap.experiments.diagnose.plan import plan_diagnosis
 from ctxtap.experiments.diagnose.result import DiagnoseResult, Verdict, diagnose_result
 from ctxtap.experiments.diagnose.rounds import Rounds, versus
+from ctxtap.experiments.diagnose.suspects import passages_of
 from ctxtap.store.meta import RawMeta
 
 # The most samples per arm. They can show the cure of a request that fails about one time in three.
@@ -81,6 +86,7 @@ class ReplayedQuestions:
         self._cure = UserEdits()
         """The edit that was shown to help, and so gave the verdict."""
         self._isolation = UserEdits()
+        self._include: list[str] = []
         self._minimal_request: str | None = None
         self._suspects: list[Passage] = []
 
@@ -138,6 +144,7 @@ class ReplayedQuestions:
         return replace(
             result,
             fresh=self._fresh_evidence(),
+            include=self._include,
             edit=variants.as_flags(self._cure),
             arms=[arm.result() for arm in self._rounds.arms if arm.samples],
             effects=self._rounds.effects,
@@ -207,14 +214,19 @@ class ReplayedQuestions:
 
     def _ask_contradicted(self) -> bool:
         """Answer whether some other text is the cause. Return whether almost any deletion cures."""
-        if not self._plan.suspects:
-            self._settle("contradicted", "no", "There is no related text to delete.", "observed")
-            return False
-        test = ContradictionTest(self._run, self._rounds, self._plan.suspects, self._answers.copies)
-        outcome = test.run(beside=self._plan.fresh)
+        outcome = Outcome("not-tested", "There is no related text that a test could delete.")
+        if suspects := self._plan.suspects:
+            test = ContradictionTest(self._run, self._rounds, suspects, self._answers.copies)
+            outcome = test.run(beside=self._plan.fresh)
+        evidence = outcome.evidence
+        tested = passages_of(self._plan.suspects)
+        kept = [one for one in self._answers.related if not one.passage.overlaps_any(tested)]
+        if kept and outcome.answer != "yes":
+            ids = some_ids(list(dict.fromkeys(id_at(sentence.passage) for sentence in kept)))
+            evidence += f" Related text that sets the task was not tested: {ids}."
         if not self._answers.rivals:
             self._answers.questions["contradicted"] = Question("contradicted")
-        self._settle("contradicted", outcome.answer, outcome.evidence, outcome.certainty)
+        self._settle("contradicted", outcome.answer, evidence, outcome.certainty)
         if outcome.answer == "yes":
             add_confirmed_rivals(self._answers, self._run.request.context, outcome.culprits)
             self._verdict = "contradicted"
@@ -278,6 +290,8 @@ class ReplayedQuestions:
                 self._remark = (
                     "It is in the preamble or the output format, so `bisect` needs --include."
                 )
+                units = all_units(self._run.request.context)
+                self._include = [unit.id for unit in units if unit.part in ("preamble", "format")]
         self._minimal_request = str(self._run.save("minimal.json", self._run.body(arm.edits)))
         if self._rounds.test.helps(arm, baseline):
             self._settle("isolated", "yes", evidence, "confirmed")
@@ -398,22 +412,31 @@ class ReplayedQuestions:
         capture = self._run.capture
         body = self._run.body(self._plan.isolated.edits)
         isolated = capture.with_body(RawMeta(**capture.meta.copy().raw_fields()), body)
-        left = broken_request_findings(None, isolated)
+        codes = {finding.code for finding in broken_request_findings(None, isolated)}
+        left = [one for one in broken_request_findings(None, capture) if one.code in codes]
+        left += [one for one in self._early_endings(self._plan.isolated) if one.code not in codes]
         if not left:
             self._verdict = "prompt-or-model"
             return
-        codes = ", ".join(dict.fromkeys(finding.code for finding in left))
+        named = ", ".join(dict.fromkeys(finding.code for finding in left))
         self._remark = (
-            f"It fails with nothing else in it, but even that request is broken ({codes}). "
+            f"It fails with nothing else in it, but even that request has a fault ({named}). "
             "Mend that before you blame the prompt or the model."
         )
         known = {finding.code for finding in self._answers.findings}
-        everywhere = broken_request_findings(None, self._run.capture)
-        missing = {finding.code for finding in left} - known
-        self._answers.findings = [
-            *self._answers.findings,
-            *(finding for finding in everywhere if finding.code in missing),
-        ]
+        new = [finding for finding in left if finding.code not in known]
+        self._answers.findings = [*self._answers.findings, *new]
+
+    def _early_endings(self, arm: Arm) -> list[Finding]:
+        """Return why most of an arm's failing replies may have ended before they could pass."""
+        open_ended = [r for r in arm.replies("fail") if not self._run.options.checks.is_final(r)]
+        half = arm.tally("fail") / 2
+        if sum(reply.hit_token_limit for reply in open_ended) > half:
+            message = "The failing replies stopped at their token limit."
+            return [Finding("reply-truncated", message, [], "Raise the request's output limit.")]
+        stopped = [stop_sequence.in_replay(self._run.capture, reply) for reply in open_ended]
+        findings = [finding for finding in stopped if finding]
+        return findings[:1] if len(findings) > half else []
 
     def _answer_to(self, name: str) -> Answer:
         return self._answers.questions[name].answer

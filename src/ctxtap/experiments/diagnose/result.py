@@ -63,8 +63,18 @@ _ADVICE: dict[Verdict, str] = {
     "interference": "Find what interferes with `ctxtap bisect`, and remove it.",
 }
 _IMITATION_ADVICE = (
-    "Correct or remove the earlier replies that break the rule, or start a new conversation. "
+    "Start a new conversation, or correct those of the earlier replies that break the rule. "
     "A model copies its own past."
+)
+_RELATED_SUMMARY = (
+    "A related text is in the way: deleting it helps, and deleting other text does not."
+)
+_RELATED_ADVICE = (
+    "Delete that text. Read the replies first: if a good one needs what it says, reword it instead."
+)
+_USER_ADVICE = (
+    "That text is the user's own. If it is what the task is about, deleting it is no fix. If it "
+    "overrides your rule, make the rule say that it holds whatever a user asks."
 )
 _OVERRIDE_ADVICE = (
     "The client's own text cannot be edited. Make your rule name it, and say what to do instead."
@@ -112,6 +122,8 @@ class DiagnoseResult(RunResult):
     """Signs of a broken request that touch the material or the reply."""
     edit: list[str] = field(default_factory=list)
     """The flags of `replay` for the edit that was shown to help."""
+    include: list[str] = field(default_factory=list)
+    """The units that `bisect` must be told to search, if the cause is in one that it would keep."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +146,7 @@ def diagnose_result(
     suspects: Sequence[UnitRef] = (),
 ) -> DiagnoseResult:
     """Return the result for a verdict. `remark` is added to the verdict's own summary."""
+    summary = _SUMMARIES[verdict]
     fix = _ADVICE.get(verdict)
     if verdict in ("absent", "unknown") and answers.presence.advice:
         fix = answers.presence.advice
@@ -144,12 +157,12 @@ def diagnose_result(
         fix = _ABSENCE_ADVICE[answers.presence.status]
     elif verdict == "interference" and suspects:
         fix = _IMITATION_ADVICE
-    elif verdict == "contradicted" and _rivals_are_the_clients(answers):
-        fix = _OVERRIDE_ADVICE
+    elif verdict == "contradicted":
+        summary, fix = _about_the_rivals(answers.rival_reports)
     return DiagnoseResult(
         verdict=verdict,
         certainty=certainty,
-        summary=f"{_SUMMARIES[verdict]} {remark}".strip(),
+        summary=f"{summary} {remark}".strip(),
         fix=fix,
         presence=answers.presence.status,
         questions=list(answers.questions.values()),
@@ -160,7 +173,16 @@ def diagnose_result(
     )
 
 
-def _rivals_are_the_clients(answers: OfflineAnswers) -> bool:
-    reports = answers.rival_reports
-    confirmed = [report for report in reports if report.strength == "confirmed"]
-    return {report.owner for report in confirmed or reports} == {"client"}
+def _about_the_rivals(reports: Sequence[RivalReport]) -> tuple[str, str]:
+    """Return the summary and the advice for a contradiction.
+
+    A text that was only related is known to cause the failure, but not to say something else.
+    """
+    only_related = [report for report in reports if report.strength == "confirmed"]
+    summary = _RELATED_SUMMARY if only_related else _SUMMARIES["contradicted"]
+    owners = {report.owner for report in only_related or reports}
+    if owners == {"client"}:
+        return summary, _OVERRIDE_ADVICE
+    if owners == {"user"} and only_related:
+        return summary, _USER_ADVICE
+    return summary, _RELATED_ADVICE if only_related else _ADVICE["contradicted"]

@@ -7,6 +7,7 @@ from typing import Literal
 from ctxtap.analysis.conflicts.find import quoted
 from ctxtap.analysis.five_questions import OfflineAnswers
 from ctxtap.analysis.sentences import sentences_in
+from ctxtap.checks.checks import Checks
 from ctxtap.context.model import Context, Passage
 from ctxtap.context.units import Unit, asks, block_unit, sentences_of, units_of
 from ctxtap.editing import operations
@@ -26,7 +27,7 @@ class Suspect:
     found_as: Literal["observed", "suspected", "related"]
 
 
-def suspects_of(context: Context, answers: OfflineAnswers) -> list[Suspect]:
+def suspects_of(context: Context, answers: OfflineAnswers, checks: Checks) -> list[Suspect]:
     """Return the rivals, and then the related sentences that a test may delete."""
     suspects = [
         Suspect((_to_delete(rival.passage, answers.copies),), rival.strength)
@@ -35,7 +36,9 @@ def suspects_of(context: Context, answers: OfflineAnswers) -> list[Suspect]:
     sentences = sentences_in(context)
     for related in answers.related:
         copies = [sentence.passage for sentence in sentences if sentence.text == related.text]
-        passages = [_to_delete(copy, answers.copies) for copy in copies if _may_go(copy)]
+        # In a tool's definition or a structured result, a sentence may begin with its field's name.
+        texts = [text for copy in copies for text in operations.editable(copy)[-1:]]
+        passages = [_to_delete(text, answers.copies) for text in texts if _may_go(text, checks)]
         taken = passages_of(suspects)
         passages = [one for one in passages if not one.overlaps_any([*taken, *answers.copies])]
         if passages:
@@ -47,14 +50,16 @@ def passages_of(suspects: Sequence[Suspect]) -> list[Passage]:
     return list(dict.fromkeys(passage for suspect in suspects for passage in suspect.passages))
 
 
-def _may_go(sentence: Passage) -> bool:
+def _may_go(sentence: Passage, checks: Checks) -> bool:
     """Return whether the request still sets the same task without a sentence."""
-    if sentence.block.kind == "tool_call" or not operations.editable(sentence):
+    if sentence.block.kind == "tool_call":
         return False
-    unit = next(unit for unit in units_of(sentence.block) if unit.overlaps(sentence))
-    if unit.part == "question":
-        return bool(sentences_of(unit)) and not asks(sentence.text)
-    return unit.part not in ("preamble", "structure")
+    parts = {unit.part: unit for unit in units_of(sentence.block) if unit.overlaps(sentence)}
+    if "question" in parts:
+        # The sentence may be the task itself, and with no task a reply passes any --reject.
+        has_others = bool(sentences_of(parts["question"]))
+        return has_others and not asks(sentence.text) and checks.expects_content
+    return not parts.keys() <= {"preamble", "structure"}
 
 
 def _to_delete(passage: Passage, material: Sequence[Passage]) -> Passage:

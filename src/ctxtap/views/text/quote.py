@@ -75,7 +75,8 @@ def _dollar_range(costs: tuple[float, float]) -> str:
 def _calls(quote: Quote) -> str:
     calls = plural(quote.expected_calls, "call")
     if quote.expected_calls != quote.max_calls:
-        calls = f"about {calls}, at most {quote.max_calls:,}"
+        lowest, highest = quote.calls_range
+        calls = f"about {calls} (likely {lowest:,} to {highest:,}), at most {quote.max_calls:,}"
     if quote.already_paid:
         calls += f"; {quote.already_paid:,} more are already paid for"
     return calls
