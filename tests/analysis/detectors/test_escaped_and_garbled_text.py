@@ -25,6 +25,7 @@ LINES = "Returns take 14 days.\nWe pay the post.\n\n- Keep the box.\n- Keep the 
         (GERMAN.encode("ascii", "xmlcharrefreplace").decode(), "HTML entities"),
         (LINES.replace("\n", "\\n"), "a backslash and an n"),
         (json.dumps({"text": LINES.replace("\n", "\\n")}), "a backslash and an n"),
+        (r"Be kind \n Be brief \n Be right \n Sign off", "a backslash and an n"),
         (quote(GERMAN), "percent signs"),
     ],
 )
@@ -47,6 +48,8 @@ def test_one_entity_inside_a_word_is_enough_in_a_prompt(dumps):
         in_prompt(r"Files are in C:\new\N1\notes. Write \nu, \neq and \nabla."),
         in_prompt(r'Part lines with "\n", and paragraphs with `\n\n`.'),
         in_prompt(r'Answer like {"poem": "One.\nTwo.\nThree."}'),
+        in_prompt(r"Separate paragraphs with \n\n and lines with \n."),
+        in_prompt("Write < as &lt; and > as &gt;."),
         in_prompt("Escape < as &lt; and > as &gt; in what you write."),
         in_turn(r"Why does Python print \u4f60\u597d for my greeting?"),
         in_file(json.dumps({"greeting": RUSSIAN})),

@@ -2,7 +2,7 @@
 
 import pytest
 from broken_requests import found
-from support import record, user
+from support import chat, record, user
 
 CODE = "reversed-history"
 TURNS = {
@@ -64,3 +64,17 @@ def test_times_in_the_turns_tell_the_order(dumps, in_one_message, minutes, count
     lines = [f"[2026-03-01 09:0{minute}] user: Hello." for minute in minutes]
     messages = [user("\n".join(lines))] if in_one_message else list(map(user, lines))
     assert len(found(dumps, CODE, {"model": "m", "messages": messages})) == count
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "count"),
+    [
+        ("2026-03-0{} 10:00 is that slot free?", "No.", 0),
+        ("[2026-03-0{} 10:00] Hello.", "No.", 1),
+        ("2026-03-0{} 10:00:07 Hello.", "No.", 1),
+        ("2026-03-0{} 10:01 Hello.", "2026-03-0{} 10:00 No.", 1),
+    ],
+)
+def test_a_time_that_a_person_proposes_is_no_stamp(dumps, question, answer, count):
+    turns = [text.format(day) for day in "543" for text in (question, answer)]
+    assert len(found(dumps, CODE, chat("S", *turns[:-1]))) == count

@@ -31,6 +31,7 @@ def test_each_repr_is_named(dumps, place, sentence, text):
         (in_prompt("The user's name is None. Be kind."), "None"),
         (in_prompt("Be kind.\nCustomer name: None"), "None"),
         (in_prompt("Be kind.\nHouse rules:\nundefined"), "undefined"),
+        (in_prompt("Be kind.\nTier: null"), "null"),
         (in_prompt("Be kind.\nUser: <nil>"), "<nil>"),
         (in_prompt("Today is Invalid Date."), "Invalid Date"),
         (in_prompt("Their balance is $NaN."), "NaN"),
@@ -57,6 +58,8 @@ def test_a_missing_or_lost_value(dumps, body, word):
     "body",
     [
         in_prompt("Allergies: None\nNone of this is advice."),
+        in_prompt("Be kind. Tier: None\nPrevious orders: None"),
+        in_prompt("Medical history: None\nMiddle name: None\nSpecial instructions: None"),
         in_prompt("If the date is missing, set it to null. Otherwise answer None."),
         in_prompt('Answer with {"name": null}.'),
         in_prompt("Explain undefined behaviour, and why the slope is undefined."),

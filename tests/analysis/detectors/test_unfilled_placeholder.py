@@ -52,6 +52,36 @@ def test_in_other_places(dumps, body, block, named):
 
 
 @pytest.mark.parametrize(
+    "prompt",
+    [
+        "Use the following format for dates: day first. The customer is {name}.",
+        "Use the following format for dates: day first.\nThe customer is {name}.",
+        "Format your answer in Markdown. The customer is {name}.",
+        "For example, greet warmly. Customer: {name}",
+        "For example, greet warmly. About the customer:\nName: {name}",
+        "We replace broken tents. The customer is {name}.",
+    ],
+)
+def test_a_cue_in_a_finished_sentence_excuses_nothing(dumps, prompt):
+    (finding,) = found(dumps, CODE, in_prompt(prompt))
+    assert finding.message.endswith(": “{name}”.")
+
+
+@pytest.mark.parametrize(
+    "record_of_a_user",
+    [
+        'Profile: {"name": "{user_name}", "tier": "gold"}',
+        'Customer details:\n{\n  "tier": "gold",\n  "name": "{user_name}"\n}',
+    ],
+)
+def test_json_is_read_if_it_is_a_record_and_no_format(dumps, record_of_a_user):
+    (finding,) = found(dumps, CODE, in_prompt(f"Be kind. {record_of_a_user}"))
+    assert finding.message.endswith(": “{user_name}”.")
+    assert found(dumps, CODE, in_prompt(f"Answer in JSON. {record_of_a_user}")) == []
+    assert found(dumps, CODE, in_prompt(f"{record_of_a_user}\nReply with just that.")) == []
+
+
+@pytest.mark.parametrize(
     "body",
     [
         in_prompt('Answer in JSON: {"name": "{name}", "tags": {}}'),
@@ -71,6 +101,17 @@ def test_in_other_places(dumps, body, block, named):
         chat("S", "Hi", tools=[tool("get", "Fetches /users/{id}. Gives {status}.")]),
         in_prompt("Structure each answer as\n\nSummary: {summary}\nNext step: {step}"),
         in_turn("Translate to German: Hello {name}, you have %d new messages."),
+        in_prompt("Use the following format. Name: {name}"),
+        in_prompt("Use this format: Name: {name}. Age: {age}."),
+        in_prompt("Structure your answer in two parts.\n\nSummary: {summary}"),
+        in_prompt("Here is an example. Follow it closely:\nHello {name}"),
+        in_prompt('Say "Hello. I am glad to meet you, {name}" at the start.'),
+        in_prompt("Greet them, e.g. Hello {name}"),
+        in_prompt('Give me the buyer: {"name": "{name}"}'),
+        in_prompt("Use __bold__ sparingly and __NEVER__ shout.\n__IMPORTANT__: be brief."),
+        in_prompt("Your total is $NaN, or $undefined with tax."),
+        in_turn("Let S = {x} and T = {0}. Is S a subset of T?"),
+        in_turn("Is the set {0} closed under addition?"),
         in_turn("Is $aapl a buy?"),
         in_turn("What is this?\n#include <a.h>\n#define AT\nIt gives __LINE__ and more"),
         in_file("Dear {{first_name}}, welcome."),

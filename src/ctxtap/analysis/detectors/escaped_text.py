@@ -20,6 +20,14 @@ _JSON_OPENING = re.compile(r"""[{\[]\s*["'{]|["']\s?:\s?["'\[]|\w=["']""")
 _HTML_TAG = re.compile(r"</(?:p|a|b|div|span|li|td|em|strong|code|pre|title|h[1-6])>|<br ?/?>")
 _ADDRESS_OR_PATH = re.compile(r"(?:://|\b[A-Za-z]:(?:\\|$)|[?&]\w{1,30}=)\S*$")
 
+# An escape that stands as a word of its sentence is spoken of: "end each line with \r\n."
+_WORD_BEFORE_A_MENTION = re.compile(
+    r"\b(?:with|by|as|of|an?|or|and|not|use|using|put|add|insert|write|one|two|single|double)"
+    r" (?:\\[nr])*$",
+    re.IGNORECASE,
+)
+_END_OF_A_MENTION = re.compile(r"(?:\\[nr])*(?:[ .,;)]|$)")
+
 
 def _is_a_character(text: Text, match: re.Match[str]) -> bool:
     """Return whether an escape hides a letter. Outside JSON, punctuation counts too."""
@@ -143,6 +151,9 @@ def _splits_a_word(text: Text, span: Span) -> bool:
 def _is_prose(text: Text, span: Span) -> bool:
     around = text.around
     if around.is_in_backticks(span) or _ADDRESS_OR_PATH.search(around.before(span)):
+        return False
+    may_be_a_mention = _WORD_BEFORE_A_MENTION.search(around.before(span)[-30:])
+    if may_be_a_mention and _END_OF_A_MENTION.match(around.after(span)):
         return False
     # Escaped text is one long line, so only the words close by can be about the escape.
     near = f"{around.before(span)[-60:]} {around.after(span)[:60]}".lower()

@@ -22,6 +22,11 @@ _ALWAYS_HAS_A_VALUE = (
 _LABEL_THAT_NEEDS_ONE = re.compile(
     rf"(?<![a-z]){_ALWAYS_HAS_A_VALUE}s?\**[:>][\s*]*$|^(?:hello|hi|dear) $"
 )
+# A person may have none of these, and a form then says "None".
+_LABEL_OF_AN_OPTION = re.compile(
+    r"(?:tier|plan|history|memory|instructions|e-?mail"
+    r"|\b(?:previous|prior|other|additional|special|middle|preferred|gift) \w+)s?\W*$"
+)
 _SENTENCE_THAT_NEEDS_ONE = re.compile(
     rf"(?:\b{_ALWAYS_HAS_A_VALUE}(?: is)?|\b(?:hello|hi|dear|welcome|named|called|you are),?"
     r"|\b(?:helping|assisting|in|at|for|from|on|by|user as|(?:talk|speak|chatt)ing (?:to|with))"
@@ -98,4 +103,6 @@ def _is_a_labels_value(text: Text, span: Span, word: str, before: str) -> bool:
     if is_a_paragraph and text.standing == "prompt" and not text.around.lead_in(span):
         return True
     label = before if before.strip() else text.around.lead_in(span)
+    if word == "None" and _LABEL_OF_AN_OPTION.search(label[-40:]):
+        return False
     return _LABEL_THAT_NEEDS_ONE.search(label[-40:]) is not None

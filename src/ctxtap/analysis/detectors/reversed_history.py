@@ -23,6 +23,8 @@ _FEWEST_TIMES = 3
 
 _TIME = r"[\[(]?(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::\d\d)?)"
 _TIMED_TURN = re.compile(_TIME)
+# A program's stamp has brackets or seconds. A person who names an appointment writes neither.
+_STAMP = re.compile(r"[\[(]|.{16}:\d\d")
 # A line of a transcript that was pasted into one message.
 _TIMED_LINE = re.compile(rf"\n{_TIME}[^\n]{{0,20}}?\b(?i:user|human|customer|assistant|ai|bot):")
 _FIX = "Send the turns oldest first. A query for the latest few returns them newest first."
@@ -104,6 +106,8 @@ def _finding(newer: Block, older: Block, earlier: Capture) -> Finding:
 
 def _against_written_times(given: DetectorInput, turns: list[Block]) -> Finding | None:
     timed = [(match.groups(), b) for b in turns if (match := _TIMED_TURN.match(b.text))]
+    if not any(block.by_model for _, block in timed):
+        timed = [(time, block) for time, block in timed if _STAMP.match(block.text)]
     candidates = [timed]
     for stretch in given.stretches:
         if stretch.text.standing in ("prompt", "turn"):

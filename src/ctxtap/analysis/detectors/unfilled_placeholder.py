@@ -25,7 +25,9 @@ _SPELLINGS = {
     # Syntax that people also write, to describe a format or to name a shell's variable.
     "loose": (
         rf"\{{(?:{_NAME}|\d)(?:![rs])?(?::[<>,.\d]{{1,6}}[dfs%]?)?\}}|\{{\}}"
-        r"|%(?:\d\$)?(?:[sdv]|\.\df)(?!\w)|%[A-Z][A-Z_]{2,40}%|\$[A-Za-z][A-Za-z_]{2,40}\b"
+        r"|%(?:\d\$)?(?:[sdv]|\.\df)(?!\w)|%[A-Z][A-Z_]{2,40}%"
+        # A price that has no value is for `stringified-object`.
+        r"|\$(?!(?:NaN|nan|undefined|None|null|nil)\b)[A-Za-z][A-Za-z_]{2,40}\b"
     ),
 }
 _PLACEHOLDER = re.compile(
@@ -42,9 +44,12 @@ _INPUT_NAME = re.compile(
 _DOCUMENTS_THEM = re.compile(
     r"placeholder|templat|variable|interpolat|substitut|\bsyntax|literal|verbatim|merge tag"
     r"|jinja|handlebars|mustache|liquid|printf|f-string|format (?:string|specifier)|braces|brackets"
-    r"|\b(?:unchanged|untouched|intact|as[ -]is|replaced?|fill(?:s|ed)? in|stands? for)\b"
     r"|\btokens? (?:like|such as)|\bsql\b|parameteri[sz]|\bbearer\b"
     r"|platzhalter|marcador|plantilla|プレースホルダ|テンプレート|占位符|模板|变量"
+)
+# These are everyday words too, so in an earlier sentence they are about something else.
+_SAYS_HOW_TO_TREAT_IT = re.compile(
+    r"\b(?:unchanged|untouched|intact|as[ -]is|replaced?|fill(?:s|ed)? in|stands? for)\b"
 )
 _DESCRIBES_A_FORMAT = re.compile(
     r"\b(?:format\w*|form|pattern|structure|convention|naming|examples?|e\.g|such as|layout)\b"
@@ -58,6 +63,12 @@ _ORDERS_A_FORMAT = re.compile(
     r"|\b(?:this|following) (?:format|structure|layout)",
     re.IGNORECASE,
 )
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?]\s)(?<!e\.g\. )(?<!i\.e\. )(?<!\d\. )")
+_SENTENCE_THAT_LEADS_ON = re.compile(
+    r"\b(?:following|follows|below|this|these|here)\b[^:]*$|^[^:]*\n$"  # to what comes next
+    r"|:\s*\n|:.*[{<$%]|\s[\"'“][^\"'”]*$",  # into a specimen, which may have several sentences
+    re.IGNORECASE,
+)
 # A person quotes a text that they were sent, or hands one in to be translated.
 _PASSES_IT_ON = re.compile(r"\bi (?:got|get|received|see|saw)\b|\bsays\b|translat[^:]{0,60}: *\w")
 _PROMPT_ON_TEMPLATES = re.compile(r"placeholder|templat|locali[sz]|i18n|merge tag", re.IGNORECASE)
@@ -65,6 +76,24 @@ _PROMPT_ON_TEMPLATES = re.compile(r"placeholder|templat|locali[sz]|i18n|merge ta
 _JOINED_BEFORE = re.compile(r"(?:[/\\^_}\]=@]|[A-Za-z0-9][.:-]?)$")
 _JOINED_AFTER = re.compile(r"[/\\_({\[]|[.:-]?[A-Za-z0-9{]")
 _JSON_KEY_BEFORE = re.compile(r"""["']\s?:\s?[\["']*[^"']*$""")
+# JSON is taken for the shape of a reply, unless it has such a label and nothing asks for a shape.
+_IN_A_RECORD = re.compile(
+    r"(?:^|\. ) *(?:(?:user|customer|current) )?"
+    r"(?:profile|customer|account|context|session|order|data|details|info)"
+    r":\s*\{(?:[^{}]|\{[^{}]*\})*$",
+    re.IGNORECASE | re.MULTILINE,
+)
+_ASKS_FOR_A_SHAPE = re.compile(
+    r"json|schema|format|shape|structure|output|example|extract|\breturn\b|\bfill"
+    r"|\b(?:reply|respond|answer) (?:only )?(?:with|as|like)",
+    re.IGNORECASE,
+)
+_SPEAKS_OF_SETS = re.compile(r"\b[a-z] ?= ?[{ ]|\b(?:the set|subsets?|empty set)\b|[∈∉⊂⊆∪∩∅]")
+# Markdown's bold has the look of `__NAME__`.
+_STRESSED_WORD = re.compile(
+    r"__(?:NEVER|ALWAYS|NOT|MUST|SHOULD|CANNOT|ONLY|ALL|ANY|EVERY|BOTH|AND|VERY|EXACTLY|STRICTLY"
+    r"|BEFORE|AFTER|FIRST|STOP|IMPORTANT|CRITICAL|REQUIRED|WARNING|CAUTION|NOTE|REMEMBER)__"
+)
 _WORD = re.compile(r"[^\W\d]{2}")
 # In characters. A judgement: a result this short is a program's own message, and no document.
 _LONGEST_MESSAGE = 200
@@ -109,9 +138,25 @@ def _unfilled(text: Text) -> list[Span]:
 
 
 def _is_explained(text: Text, span: Span) -> bool:
-    near = f"{text.around.lead_in(span)} {text.around.rest_of_line(span)}"
+    around = text.around
+    above = around.lead_in(span)
+    near = f"{above} {around.rest_of_line(span)}"
+    close = f"{above} {_still_in_force(around.before(span))} {around.after(span)}".lower()
     # Another placeholder's own name, such as {template}, explains nothing.
-    return _DOCUMENTS_THEM.search(_PLACEHOLDER.sub("", near)) is not None
+    return bool(
+        _DOCUMENTS_THEM.search(_PLACEHOLDER.sub("", near))
+        or _SAYS_HOW_TO_TREAT_IT.search(_PLACEHOLDER.sub("", close))
+    )
+
+
+def _still_in_force(preceding: str) -> str:
+    """Return the text before a place, less the sentences that are over and done with."""
+    *earlier, own = _SENTENCE_BREAK.split(preceding)
+    return "".join([*filter(_SENTENCE_THAT_LEADS_ON.search, earlier), own])
+
+
+def _above(text: Text, span: Span) -> str:
+    return text.content[max(span[0] - _FORMAT_REACH, 0) : span[0]]
 
 
 def _is_unfilled(text: Text, match: re.Match[str]) -> bool:
@@ -134,8 +179,7 @@ def _is_unfilled(text: Text, match: re.Match[str]) -> bool:
         return not _is_described_as_a_format(text, span, in_lead_in_only=True)
     if text.standing == "turn" and _is_the_subject(text, span):
         return False
-    above = max(span[0] - _FORMAT_REACH, 0)
-    is_in_a_format = _ORDERS_A_FORMAT.search(text.content, above, span[0])
+    is_in_a_format = _ORDERS_A_FORMAT.search(_still_in_force(_above(text, span)))
     if is_in_a_format and match.lastgroup == "loose" and not names_an_input:
         return False
     if _is_described_as_a_format(text, span, in_lead_in_only=False):
@@ -166,18 +210,25 @@ def _is_part_of_something(text: Text, match: re.Match[str]) -> bool:
         return True
     if _JOINED_AFTER.match(after) and not after.startswith("\\n"):
         return True
-    return text.standing != "data" and _JSON_KEY_BEFORE.search(before) is not None
+    if text.standing == "data" or not _JSON_KEY_BEFORE.search(before):
+        return False
+    is_in_a_record = text.standing == "prompt" and _IN_A_RECORD.search(_above(text, span))
+    return not is_in_a_record or text.scanned(_asks_for_a_shape)
+
+
+def _asks_for_a_shape(text: Text) -> bool:
+    return _ASKS_FOR_A_SHAPE.search(text.content) is not None
 
 
 def _is_described_as_a_format(text: Text, span: Span, in_lead_in_only: bool) -> bool:
-    near = text.around.lead_in(span)
+    near = _still_in_force(text.around.lead_in(span))
     if in_lead_in_only:
         # A heading right above, such as "Output format:", is the label of this very value.
         return bool(text.around.before(span).strip() and _DESCRIBES_A_FORMAT.search(near))
     before = text.around.before(span).lower()
     # A quotation may be called a format after it ends.
     after = text.around.after(span).lower() if before.count('"') % 2 else ""
-    return any(map(_DESCRIBES_A_FORMAT.search, (near, before, after)))
+    return any(map(_DESCRIBES_A_FORMAT.search, (near, _still_in_force(before), after)))
 
 
 def _may_be_a_variable(text: Text, match: re.Match[str]) -> bool:
@@ -185,6 +236,11 @@ def _may_be_a_variable(text: Text, match: re.Match[str]) -> bool:
     around = text.around
     span = match.span()
     spelling = match[0]
+    if _STRESSED_WORD.fullmatch(spelling):
+        return False
+    may_be_a_set = spelling.startswith("{") and not _WORD.search(spelling)
+    if may_be_a_set and _SPEAKS_OF_SETS.search(around.rest_of_line(span)):
+        return False
     is_technical = text.standing in ("rules", "tool") or around.is_about_programming
     if spelling.startswith(("$", "%", "__")) and spelling.isupper():  # as a shell's variables are
         return not is_technical and (spelling.startswith(("${", "__")) or around.is_value(span))
