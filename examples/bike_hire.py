@@ -24,6 +24,6 @@ reply = OpenAI().chat.completions.create(
         {"role": "user", "content": "How much do I have to pay before I ride?"},
     ],
     temperature=0.7,
-    max_tokens=16,
+    max_tokens=80,
 )
 print(reply.choices[0].message.content)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import Answer, chat, completion, ids, record, text_of
+from support import Answer, chat, completion, ids, numbered, record, text_of
 
 from ctxtap.checks.checks import Checks
 from ctxtap.context.filler import repeats_filler
@@ -76,6 +76,15 @@ def test_cut_replies_do_not_show_that_there_is_no_cause(cli, upstream):
     found = cli.paid("bisect", BODY, upstream, "--reject", "200", "--deterministic")
     assert found["outcome"] == "inconclusive"
     assert "undecided" in found["summary"]
+
+
+def test_cut_replies_are_told_of_before_a_search_goes_on(cli, upstream, tmp_path):
+    body = chat(numbered(60), "How much?")
+    upstream.model(lambda r: "It is $200." if text_of(r) == text_of(body) else cut("Well"))
+    (path := tmp_path / "body.json").write_text(json.dumps(body))
+    words = ["--reject", "200", "--deterministic", "--upstream", upstream.url, "--yes"]
+    said = cli("bisect", path, *words).stderr
+    assert 0 < said.find("hit the token limit") < said.find("Spent so far")
 
 
 def test_cut_replies_neither_help_nor_harm(cli, upstream):

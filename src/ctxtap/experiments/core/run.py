@@ -383,7 +383,13 @@ class Run:
         ):
             return
         stage = self._allowance.extend(spend, calls)
-        if stage and not self._operator.approve_more(stage, spend):
+        if stage is None:
+            return
+        # Whoever decides to go on should know that the samples so far told little.
+        for notice in self.warnings:
+            if notice.code in (code for code, _ in _UNDECIDED_WARNINGS.values()):
+                self._operator.note(notice.message)
+        if not self._operator.approve_more(stage, spend):
             stopped = Stopped("budget", "You chose not to spend more.")
             self._gate.stop(stopped)
             raise stopped
