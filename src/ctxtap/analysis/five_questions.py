@@ -24,6 +24,7 @@ from ctxtap.analysis.detectors.findings import (
     findings_with_codes,
     is_about_reply,
 )
+from ctxtap.analysis.presence.by_lines import explained_by_lines
 from ctxtap.analysis.presence.find import Presence, as_user_text, presence
 from ctxtap.analysis.presence.hidden import WITHHELD_EVIDENCE, is_withheld, unseen_reason
 from ctxtap.analysis.presence.occurrences import occurrences
@@ -55,9 +56,6 @@ _FAR_FROM_END = 500
 _SMALL_SHARE = 0.02
 # In tokens. A shorter context is not thought to drown anything.
 _LONG_CONTEXT = 1000
-
-# Each line of longer material would cost a search, and `trace` is the tool for a whole file.
-_MOST_LINES_ALONE = 30
 
 # How many rivals the evidence quotes, so that it stays one paragraph.
 _MOST_RIVALS_QUOTED = 4
@@ -135,7 +133,7 @@ def review(
     else:
         found = presence(capture.context, material, _earlier_requests(store, capture), capture.id)
     if found.status in ("never-sent", "truncated"):
-        found = _by_lines(found, text, capture.context)
+        found = explained_by_lines(found, text, capture.context)
     if project and capture.meta.client and found.status != "whole":
         found = _with_rules_files(found, text, store, capture, project)
     questions = {name: Question(name) for name in NAMES}
@@ -209,25 +207,6 @@ def _earlier_requests(store: Store, capture: Capture) -> Iterator[tuple[str, Con
     for earlier in store.earlier(capture):
         if earlier.is_parsed:
             yield earlier.id, earlier.context
-
-
-def _by_lines(found: Presence, material: str, context: Context) -> Presence:
-    """Return a better answer for material of several lines, if some were sent apart."""
-    lines = [line.strip() for line in material.splitlines() if len(line.split()) > 1]
-    if not 1 < len(lines) <= _MOST_LINES_ALONE:
-        return found
-    missing = [line for line in lines if all(map(unseen_reason, occurrences(context, line)))]
-    advice = "Ask about one rule or fact at a time, or follow each line of a file with `trace`."
-    if not missing:
-        evidence = "Each of its lines was sent, but they do not stand together."
-        return Presence("unknown", evidence, advice=advice)
-    if len(missing) == len(lines) or found.status == "truncated":
-        return found
-    evidence = (
-        f"{len(lines) - len(missing)} of its {len(lines)} lines were sent. "
-        f"The first that was not is “{clip(missing[0], 120)}”."
-    )
-    return replace(found, evidence=evidence, advice=advice)
 
 
 def _with_rules_files(

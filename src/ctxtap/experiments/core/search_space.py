@@ -1,4 +1,4 @@
-"""What a search may remove from a request, and how it removes it.
+"""The spaces that a search goes through, and how it removes their units.
 
 `blocks` are documents, tool results and old turns. Most are replaced with filler of the same
 length, so that nothing else moves. An old question and its answer are deleted, because a model
@@ -9,7 +9,6 @@ the `differences` between two requests, which are undone.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import batched
 from typing import Literal
 
 from ctxtap import settings
@@ -17,33 +16,23 @@ from ctxtap.analysis.presence.find import presence
 from ctxtap.analysis.presence.hidden import unseen_reason
 from ctxtap.analysis.presence.occurrences import occurrences
 from ctxtap.checks.checks import Checks
-from ctxtap.context.model import Block, Context, Passage
-from ctxtap.context.segments import marker_length
-from ctxtap.context.units import Unit, all_units, block_unit, sentences_of, units_of
+from ctxtap.context.model import Context, Passage
+from ctxtap.context.units import Unit, units_of
 from ctxtap.editing import operations
 from ctxtap.editing.selectors import select
 from ctxtap.editing.undo_changes import Difference, differences, undoing
 from ctxtap.editing.unit_groups import UnitGroup, with_examples_joined, with_exchanges_joined
-from ctxtap.editing.unit_parts import parts_of
 from ctxtap.errors import InputError, LimitError
+from ctxtap.experiments.core import removable
 from ctxtap.experiments.core.arms import Removable
 from ctxtap.text import clip
 from ctxtap.userfiles import UserText
 from ctxtap.wire.edits import Edit
 from ctxtap.wire.formats.registry import Request
-from ctxtap.wire.repairs.tools import pinned_tools
 
 type Level = Literal["blocks", "instructions", "tools", "units", "differences"]
 """`units` stands for several levels that are searched together."""
 
-# Shorter arguments than this many characters are ids and paths, and not worth a place in a search.
-_LONG_ARGUMENTS = 80
-# An opening message of this many sentences is a prompt, and no mere turn of the dialogue.
-_FEWEST_UNITS_IN_PROMPT = 10
-# A list of so many items in any earlier message is taken for rules.
-_FEWEST_ITEMS_IN_RULES = 3
-# More sentences than this would swamp the search of the other data. They are `not_searched`.
-_MOST_UNITS_BESIDE_KEPT_TEXT = 200
 # A block of fewer instructions than this is a precise enough answer as it is.
 _FEWEST_INNER_UNITS = 6
 
@@ -142,7 +131,7 @@ def levels_of(request: Request, scope: Scope, checks: Checks, in_depth: bool = F
 
     def free(units: Iterable[Unit]) -> list[Unit]:
         if in_depth:
-            units = _split_at_material(units, material)
+            units = removable.split_at_material(units, material)
         # Removing what the model does not see can change nothing.
         return [unit for unit in units if not unit.unseen and not unit.overlaps_any(kept)]
 
@@ -150,24 +139,28 @@ def levels_of(request: Request, scope: Scope, checks: Checks, in_depth: bool = F
     included = _selected(context, scope.include)
     instructions = []
     if "instructions" in over:
-        instructions = free(_instructions(context, included, kept, in_depth))
+        instructions = free(removable.instructions(context, included, kept, in_depth))
     elif "mine" in over:
-        instructions = free(_instructions(context, included, kept, in_depth=False))
+        instructions = free(removable.instructions(context, included, kept, in_depth=False))
         instructions = [unit for unit in instructions if unit.owner == "you"]
 
     spaces = []
     if "blocks" in over:
-        data = [unit for unit in free(_data_blocks(context)) if not unit.overlaps_any(instructions)]
+        data = [
+            unit
+            for unit in free(removable.data_blocks(context))
+            if not unit.overlaps_any(instructions)
+        ]
         blocks = with_exchanges_joined(context, data)
         to_fill = [unit for unit in blocks if scope.filler or isinstance(unit, Unit)]
         if in_depth:
-            beside = free(_beside_kept_text(context, kept))
+            beside = free(removable.beside_kept_text(context, kept))
             blocks += [unit for unit in beside if not unit.overlaps_any(instructions)]
         spaces.append(SearchSpace("blocks", blocks, _ids([] if scope.delete else to_fill)))
     rules = with_examples_joined(instructions)
     spaces.append(SearchSpace("instructions", rules, _ids(rules if scope.filler else [])))
     if "tools" in over:
-        spaces.append(SearchSpace("tools", free(_optional_tools(request, checks))))
+        spaces.append(SearchSpace("tools", free(removable.optional_tools(request, checks))))
 
     levels: Levels = {space.level: space for space in spaces if space.units}
     if not levels and set(over) == {"mine"}:
@@ -185,7 +178,7 @@ def levels_of(request: Request, scope: Scope, checks: Checks, in_depth: bool = F
 
 def has_blocks_or_tools(request: Request, checks: Checks) -> bool:
     """Return whether anything larger than an instruction can be removed from the request."""
-    return bool(_data_blocks(request.context) or _optional_tools(request, checks))
+    return bool(removable.data_blocks(request.context) or removable.optional_tools(request, checks))
 
 
 def levels_between(bad: Request, good: Request, scope: Scope) -> Levels:
@@ -277,104 +270,6 @@ def _copies_of_material(context: Context, material: UserText | None) -> list[Pas
         "can explain why it was ignored. `ctxtap diagnose --material` says what became of it, "
         "for free."
     )
-
-
-def _data_blocks(context: Context) -> list[Unit]:
-    """Return the documents, tool results, media and old turns that have something to remove."""
-    blocks = context.of_kind("history", "retrieved", "tool_result", "tool_call", "media")
-    units = [_content_of(block) for block in blocks if not _is_short_call(block)]
-    return [unit for unit in units if unit.text.strip()]
-
-
-def _content_of(block: Block) -> Unit:
-    """Return a block, or its longest stretch between any rules and notes of the client in it."""
-    others = [span for span in block.owned if span.is_rules or span.owner == "client"]
-    if not others:
-        return block_unit(block)
-    edges = [0, *(edge for span in others for edge in (span.start, span.end)), len(block.text)]
-    start, end = max(batched(edges, 2), key=lambda gap: len(block.text[gap[0] : gap[1]].strip()))
-    return Unit(block, start, end, block.id, "content")
-
-
-def _is_short_call(block: Block) -> bool:
-    editable_length = sum(anchor.end - anchor.start for anchor in block.anchors)
-    return block.kind == "tool_call" and editable_length < _LONG_ARGUMENTS
-
-
-def _instructions(
-    context: Context, included: Sequence[Passage], kept: Sequence[Passage], in_depth: bool
-) -> list[Unit]:
-    """Return the rules of the prompt, the tools, the user's turn, the client and any rules file.
-
-    The included units are added to those.
-    """
-    prompt_ids = {block.id for block in context.of_kind("system", "tools", "user")}
-    if in_depth:
-        prompt_ids |= _earlier_prompt_ids(context, kept)
-    found = []
-    for unit in all_units(context):
-        is_in_prompt = unit.block.id in prompt_ids or unit.is_rules or unit.owner == "client"
-        is_rule = unit.part == "instruction" and is_in_prompt
-        if is_rule or (unit.overlaps_any(included) and operations.editable(unit)):
-            found.append(unit)
-        elif in_depth and unit.part == "question":
-            found += sentences_of(unit)
-    return found
-
-
-def _earlier_prompt_ids(context: Context, kept: Sequence[Passage]) -> set[str]:
-    """Return the ids of the earlier messages that are searched rule by rule.
-
-    Many apps send their prompt as the opening message, and people give lists of rules in any turn.
-    A message that holds kept text cannot go whole, so its other sentences must go by themselves.
-    """
-    history = context.of_kind("history")
-    ids = set()
-    for block in history:
-        if block.by_model:
-            continue
-        units = units_of(block)
-        is_opening = not context.client and block.message == history[0].message
-        items = sum(marker_length(unit.text) > 0 for unit in units)
-        if (
-            (is_opening and len(units) >= _FEWEST_UNITS_IN_PROMPT)
-            or items >= _FEWEST_ITEMS_IN_RULES
-            or block_unit(block).overlaps_any(kept)
-        ):
-            ids.add(block.id)
-    return ids
-
-
-def _split_at_material(units: Iterable[Unit], material: Sequence[Passage]) -> list[Unit]:
-    """Return the units, with the sentences of each instruction that holds the material."""
-    found = []
-    for unit in units:
-        holds_material = unit.part == "instruction" and unit.overlaps_any(material)
-        parts = parts_of(unit) if holds_material else []
-        if parts and len(parts) <= _MOST_UNITS_BESIDE_KEPT_TEXT:
-            found += [part for part in parts if operations.editable(part)]
-        else:
-            found.append(unit)
-    return found
-
-
-def _beside_kept_text(context: Context, kept: Sequence[Passage]) -> list[Unit]:
-    """Return the sentences of each document or result that cannot go whole, unless it is huge."""
-    found = []
-    for block in context.of_kind("retrieved", "tool_result"):
-        if block_unit(block).overlaps_any(kept):
-            sentences = [unit for unit in units_of(block) if unit.part == "instruction"]
-            found += sentences if len(sentences) <= _MOST_UNITS_BESIDE_KEPT_TEXT else []
-    return found
-
-
-def _optional_tools(request: Request, checks: Checks) -> list[Unit]:
-    """Return the tools that neither the checks nor the request's own tool choice need."""
-    needed = {*checks.tool_names, *pinned_tools(request)}
-    tools = request.context.of_kind("tools")
-    return [
-        block_unit(block) for block in tools if needed.isdisjoint((block.name, *block.called_as))
-    ]
 
 
 def _names_difference(selector: str, change: Difference) -> bool:

@@ -15,9 +15,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ctxtap.analysis.block_names import some_ids
-from ctxtap.analysis.detectors import stop_sequence
-from ctxtap.analysis.detectors.base import Finding
-from ctxtap.analysis.detectors.findings import broken_request_findings
 from ctxtap.analysis.five_questions import (
     Answer,
     Certainty,
@@ -41,10 +38,10 @@ from ctxtap.experiments.diagnose import variants
 from ctxtap.experiments.diagnose.arrival import evidence_of_loss
 from ctxtap.experiments.diagnose.contradiction import ContradictionTest, Outcome
 from ctxtap.experiments.diagnose.plan import plan_diagnosis
+from ctxtap.experiments.diagnose.remaining_faults import remaining_faults
 from ctxtap.experiments.diagnose.result import DiagnoseResult, Verdict, diagnose_result
 from ctxtap.experiments.diagnose.rounds import Rounds, versus
 from ctxtap.experiments.diagnose.suspects import passages_of
-from ctxtap.store.meta import RawMeta
 
 # The most samples per arm. They can show the cure of a request that fails about one time in three.
 _DEFAULT_SAMPLES = 40
@@ -409,12 +406,7 @@ class ReplayedQuestions:
     def _blame_prompt_or_model(self) -> None:
         """Give that verdict, unless the isolated request is itself put together wrongly."""
         assert self._plan.isolated
-        capture = self._run.capture
-        body = self._run.body(self._plan.isolated.edits)
-        isolated = capture.with_body(RawMeta(**capture.meta.copy().raw_fields()), body)
-        codes = {finding.code for finding in broken_request_findings(None, isolated)}
-        left = [one for one in broken_request_findings(None, capture) if one.code in codes]
-        left += [one for one in self._early_endings(self._plan.isolated) if one.code not in codes]
+        left = remaining_faults(self._run, self._plan.isolated)
         if not left:
             self._verdict = "prompt-or-model"
             return
@@ -426,17 +418,6 @@ class ReplayedQuestions:
         known = {finding.code for finding in self._answers.findings}
         new = [finding for finding in left if finding.code not in known]
         self._answers.findings = [*self._answers.findings, *new]
-
-    def _early_endings(self, arm: Arm) -> list[Finding]:
-        """Return why most of an arm's failing replies may have ended before they could pass."""
-        open_ended = [r for r in arm.replies("fail") if not self._run.options.checks.is_final(r)]
-        half = arm.tally("fail") / 2
-        if sum(reply.hit_token_limit for reply in open_ended) > half:
-            message = "The failing replies stopped at their token limit."
-            return [Finding("reply-truncated", message, [], "Raise the request's output limit.")]
-        stopped = [stop_sequence.in_replay(self._run.capture, reply) for reply in open_ended]
-        findings = [finding for finding in stopped if finding]
-        return findings[:1] if len(findings) > half else []
 
     def _answer_to(self, name: str) -> Answer:
         return self._answers.questions[name].answer
