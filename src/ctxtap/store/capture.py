@@ -244,10 +244,11 @@ class Capture:
         self._write("response.zst", content_encoding.compress(body))
         self._write("meta.json", _encode(self.raw_meta))
 
-    def derive(self, rough: bool = False) -> None:
+    def derive(self, rough: bool = False, keep_parsed: bool = False) -> None:
         """Work out whatever the metadata and the texts still lack. `save` writes the result.
 
         With `rough`, tokens are only estimated and the model's window is not looked up.
+        `keep_parsed` spares `parsed` a second parse, for a caller that has no use for masks.
         """
         meta = self.raw_meta
         has_reply = isinstance(meta, Meta) and meta.reply is not None
@@ -259,20 +260,23 @@ class Capture:
 
         body = self.body()
         response = self.response_body()
+        request = None
         # The response may correct the format, and tell which blocks the model saw.
         if not isinstance(meta, Meta) or derive.needs_response(meta, body):
-            meta, text = derive.derive_request(meta, body, response, rough)
+            meta, text, request = derive.derive_request(meta, body, response, rough)
             self._unsaved_texts["context.txt"] = text
         if needs_reply:
             answered, text = derive.derive_reply(meta, response)
             self._unsaved_texts["reply.txt"] = text
             served = None if rough else derive.served_model(answered)
             if served:  # Only the reply tells which tokenizer and window the request had.
-                meta, text = derive.derive_request(meta, body, response, served=served)
+                meta, text, request = derive.derive_request(meta, body, response, served=served)
                 self._unsaved_texts["context.txt"] = text
                 answered, _ = derive.derive_reply(meta, response)
             meta = answered
         self.raw_meta = meta
+        if keep_parsed and request:
+            vars(self)["parsed"] = request
 
     def save(self) -> None:
         """Write what `derive` worked out."""
@@ -317,7 +321,7 @@ class Capture:
 
         if name == "context.txt":
             served = derive.served_model(self.meta)
-            _, text = derive.derive_request(
+            _, text, _ = derive.derive_request(
                 self.raw_meta, self.body(), self.response_body(), served=served
             )
             return text

@@ -62,12 +62,13 @@ class _ParsedBody:
     """None if the body could not be parsed."""
     problem: str | None = None
     identity: Identity = field(default_factory=Identity)
+    request: "Request | None" = None
 
 
 def derive_request(
     raw: RawMeta, body: bytes, response: bytes = b"", rough: bool = False, served: str | None = None
-) -> tuple[Meta, str]:
-    """Return the metadata with all that the request tells, and the text of `context.txt`.
+) -> tuple[Meta, str, "Request | None"]:
+    """Return the metadata, the text of `context.txt`, and the request if it could be parsed.
 
     The response helps to tell the format when the path does not, and which blocks the model saw.
     With `rough`, tokens are only estimated and no window is looked up, which loads neither a
@@ -104,7 +105,7 @@ def derive_request(
         message = f"Part of the context is held on the server ({held_by})."
         meta.warn("server-history", message)
     set_window(meta, _window(meta, meta.model, rough, served))
-    return meta, text
+    return meta, text, parsed.request
 
 
 def served_model(meta: Meta) -> str | None:
@@ -241,7 +242,8 @@ def _parse_body(
         context = _with_all_marks(request, raw, response, served)
         identity = identify(Call(raw.headers, data, context), raw.logged)
         context = as_sent_by(identity.client, context)
-        return _ParsedBody(context, data, request.side_effects, identity=identity)
+        request = replace(request, context=context)
+        return _ParsedBody(context, data, request.side_effects, identity=identity, request=request)
     except LimitError as error:
         empty = Context(registry.UNKNOWN, None, (), "not counted")
         return _ParsedBody(empty, data, problem=str(error))

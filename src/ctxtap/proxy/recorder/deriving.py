@@ -35,7 +35,7 @@ class Deriver:
     def derive(self, capture: Capture) -> Report | None:
         """Write a capture's texts and full metadata. One that awaits its reply gives no report."""
         try:
-            capture.derive()
+            capture.derive(keep_parsed=True)
             if capture.meta.reply:
                 self._warn_of_lost_blocks(capture)
                 # A warning is not worth a capture. `show` will look again, and meet the failure.
