@@ -7,8 +7,8 @@
 5. `isolated`: does the model follow it when little else is there?
 
 The request alone can answer the first, and can answer the second only with a yes. For the next two
-it can only raise a suspicion, and it says nothing of the last.
-The replays of `experiments/diagnose` go on from these answers.
+it can only raise a suspicion, and it says nothing of the last. The replays of
+`experiments/diagnose` go on from these answers.
 """
 
 from collections.abc import Iterator, Sequence

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
+from ctxtap.analysis.question import last_question
 from ctxtap.analysis.sentences import Sentence, sentences_in
 from ctxtap.analysis.text_search import TextIndex, terms_of
 from ctxtap.analysis.unit_names import id_at, tied_places
@@ -55,7 +56,7 @@ _OPENING_TERMS = 2
 _OWN_DOCUMENT_WEIGHT = 0.5
 # In characters. These bound the size of a query.
 _MATERIAL_REACH = 5000
-_EXCHANGE_REACH = 300
+_REPLY_REACH = 300
 
 # How a program tells the model that it may pass over the text that it wraps.
 _CALLS_IT_OPTIONAL = re.compile(
@@ -109,13 +110,14 @@ def related(
     is_rule = bool(copies) and _is_instruction(copies[-1])
     if is_rule:  # A rule that says a word twice is no more about it.
         sentence_terms = [list(dict.fromkeys(of_one)) for of_one in sentence_terms]
-    exchange = f"{_question(context)} {reply[:_EXCHANGE_REACH]}"
+    exchange = f"{_question(context)} {reply[:_REPLY_REACH]}"
     scores = _scores(sentences, sentence_terms, terms, exchange)
+    material_restricts = bool(_RESTRICTS.search(material))
     for number in scores:
         sentence = sentences[number]
         if is_rule:
             scores[number] *= _weight_of_speaker(sentence, copies[-1])
-            if _RESTRICTS.search(sentence.text) and not _RESTRICTS.search(material):
+            if _RESTRICTS.search(sentence.text) and not material_restricts:
                 scores[number] *= _RESTRICTION_WEIGHT
             if terms and terms[0] in sentence_terms[number][:_OPENING_TERMS]:
                 scores[number] *= _SAME_VERB_WEIGHT
@@ -181,8 +183,7 @@ def _question(context: Context) -> str:
     """Return the last paragraph of the person's latest turn, if that may be about the material."""
     if context.client:
         return ""  # A coding agent's task has nothing to do with the subject of a rule.
-    endings = " ".join(block.text[-_EXCHANGE_REACH:] for block in context.of_kind("user"))
-    return endings.rpartition("\n\n")[2]
+    return last_question(context)
 
 
 def _is_instruction(passage: Passage) -> bool:

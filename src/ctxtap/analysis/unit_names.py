@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ctxtap.context.model import Passage
-from ctxtap.context.ownership import Origin
+from ctxtap.context.ownership import Origin, Owner
 from ctxtap.context.units import Unit, units_of
 
 # More would not fit in a line.
@@ -15,6 +15,15 @@ def unit_name(unit_id: str, places: Sequence[Origin]) -> str:
     if not places:
         return unit_id
     return f"{places_in_words(places)} ({unit_id})"
+
+
+def owned_unit_name(
+    unit_id: str, owner: Owner | None, origin: Origin | None, tied_origins: Sequence[Origin]
+) -> str:
+    """Return a unit's name. The client's own text is called that, in place of a file and line."""
+    if owner == "client":
+        return f"{unit_id} (the client's)"
+    return unit_name(unit_id, [origin] if origin else tied_origins)
 
 
 def places_in_words(places: Sequence[Origin]) -> str:

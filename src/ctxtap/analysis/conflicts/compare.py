@@ -11,7 +11,6 @@ Either counts only if `subjects` finds that both statements are about one thing.
 
 import re
 
-from ctxtap.analysis.conflicts.parse_values import values_in
 from ctxtap.analysis.conflicts.statements import Statement, Strength
 from ctxtap.analysis.conflicts.subjects import same_subject
 from ctxtap.analysis.conflicts.values import Value, agree, comparable
@@ -84,9 +83,7 @@ def _different_values_can_both_hold(claim: Statement, other: Statement) -> bool:
         return True  # "The fee is $30" and "The fee is not $45"
     if _are_floor_and_ceiling(claim, other) and claim.negated == other.negated:
         return not _floor_is_above_ceiling(claim, other)
-    if _is_instance_under_limit(claim, other) or _is_instance_under_limit(other, claim):
-        return True
-    return _record_has_value_elsewhere(claim, other)
+    return _is_instance_under_limit(claim, other) or _is_instance_under_limit(other, claim)
 
 
 def _are_floor_and_ceiling(first: Statement, second: Statement) -> bool:
@@ -106,18 +103,6 @@ def _is_instance_under_limit(instance: Statement, limit: Statement) -> bool:
     """Return True for "My delivery took 3 days" and "Delivery takes up to 5 days"."""
     is_general_limit = limit.bound is not None and not limit.is_instance
     return is_general_limit and instance.is_instance and instance.bound is None
-
-
-def _record_has_value_elsewhere(claim: Statement, other: Statement) -> bool:
-    """Return whether the claim's value is in another field of the record, which it then means.
-
-    "Order 551 is due on May 9" is not about "placed" in `{"placed": "May 4", "due": "May 9"}`.
-    """
-    if claim.is_field or claim.subject & other.subject:
-        return False
-    return any(
-        _gives_value(claim, value) for text in other.sibling_values for value in values_in(text)
-    )
 
 
 def _one_denies_the_other(claim: Statement, other: Statement) -> bool:

@@ -16,16 +16,16 @@ from ctxtap.analysis.conflicts.shortlist import Located, SplitBlock, shortlist, 
 from ctxtap.analysis.conflicts.statements import Statement, Strength, Terms, Token, terms_in
 from ctxtap.analysis.conflicts.subjects import name_different_things
 from ctxtap.analysis.conflicts.values import Value, same_meaning
+from ctxtap.analysis.question import last_question
 from ctxtap.context.masks import is_masked
 from ctxtap.context.model import Context, Passage
 
 # One wording with more values than this is a log or a list, not a disagreement. A judgement.
 _MOST_VERSIONS = 5
-# These four bound the work on a long context.
+# These three bound the work on a long context.
 _MOST_CLASHES = 60
 _MOST_PLACES = 20
 _REPLY_CHARACTERS = 5000
-_QUESTION_CHARACTERS = 300
 # With more claims than this, a statement is held only against those that share a term with it.
 _FEW_CLAIMS = 4
 # A passage of more words is a clause, which needs no key to be understood.
@@ -172,15 +172,13 @@ def _sharing_a_term(
 
 
 def _exchange(context: Context, reply: str) -> _Exchange:
-    endings = " ".join(block.text[-_QUESTION_CHARACTERS:] for block in context.of_kind("user"))
-    last_paragraph = endings.rpartition("\n\n")[2]
     # Plain numbers and ids turn up in a reply by chance too easily.
     values = [
         value
         for value in values_in(reply[:_REPLY_CHARACTERS])
         if value.kind not in ("number", "id")
     ]
-    return _Exchange(terms_in(last_paragraph), values)
+    return _Exchange(terms_in(last_question(context)), values)
 
 
 def _wanted_terms(claims: list[Statement], exchange: _Exchange) -> Terms:

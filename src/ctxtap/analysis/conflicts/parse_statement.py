@@ -115,7 +115,6 @@ def parse_statement(split: SplitText, piece: TextPiece) -> Statement:
         condition="" if piece.key else _condition(text),
         key=piece.key.lower(),
         value_terms=value_terms,
-        sibling_values=record.sibling_values,
         identity=record.identity,
     )
 

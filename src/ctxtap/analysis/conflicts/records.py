@@ -31,7 +31,6 @@ class Surroundings(NamedTuple):
 
     identity: tuple[IdentifyingField, ...] = ()
     nearby: Terms = frozenset()
-    sibling_values: tuple[str, ...] = ()
 
 
 def surroundings(record: DataRecord | None, own_key: str) -> Surroundings:
@@ -54,8 +53,7 @@ def surroundings(record: DataRecord | None, own_key: str) -> Surroundings:
     if not identity and _is_identified_by_own_field(record, own_key):
         _, own_value = record.fields[0]
         identity.append(IdentifyingField(own_key.lower(), terms_in(own_value)))
-    siblings = tuple(value for key, value in record.fields[:MOST_FIELDS] if key != own_key)
-    return Surroundings(tuple(identity), frozenset(nearby), siblings)
+    return Surroundings(tuple(identity), frozenset(nearby))
 
 
 def _levels(record: DataRecord) -> list[DataRecord]:

@@ -103,8 +103,6 @@ class Statement:
     """A field's name, in lower case. A clause has none."""
     value_terms: Terms
     """The terms of a field's value."""
-    sibling_values: tuple[str, ...]
-    """The values of the other fields of its record."""
     identity: tuple[IdentifyingField, ...]
 
     @property

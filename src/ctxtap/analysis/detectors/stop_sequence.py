@@ -12,7 +12,7 @@ from ctxtap.context.reply import Reply
 from ctxtap.store.capture import Capture
 from ctxtap.store.derive import response_events
 from ctxtap.text import clip
-from ctxtap.wire.json_values import Json, as_list, as_objects, dumps, object_at
+from ctxtap.wire.json_values import as_list, as_objects, dumps, object_at
 
 _SETTINGS = (
     *("generationConfig", "generation_config", "inferenceConfig", "options"),
@@ -37,7 +37,7 @@ def detect(given: DetectorInput) -> Iterator[Finding]:
     if reply is None or capture.meta.state != "complete":
         return
     reason = (reply.stop_reason or "").lower()
-    stops = _stop_sequences(capture.parsed.format.fields(capture.parsed.data))
+    stops = _stop_sequences(capture)
     if not stops or reason not in ("stop_sequence", *_AMBIGUOUS_REASONS):
         return
     named = _named_by_provider(capture)
@@ -59,7 +59,7 @@ def detect(given: DetectorInput) -> Iterator[Finding]:
 
 def in_replay(capture: Capture, reply: Reply) -> Finding | None:
     """Return the finding for another reply to a capture's request, if it has one."""
-    stops = _stop_sequences(capture.parsed.format.fields(capture.parsed.data))
+    stops = _stop_sequences(capture)
     suspects = [stop for stop in stops if _may_have_cut(capture, stop, reply.text)]
     if not suspects or reply.tool_calls:
         return None
@@ -73,7 +73,8 @@ def _ending(text: str) -> str:
     return f"It ends with “{clip(text[-_QUOTED_END:])}”."
 
 
-def _stop_sequences(body: Json) -> list[str]:
+def _stop_sequences(capture: Capture) -> list[str]:
+    body = capture.parsed.format.fields(capture.parsed.data)
     holders = [body, *(object_at(body, key) for key in _SETTINGS)]
     values = [holder.get(key) for holder in holders for key in _STOP_KEYS]
     stops = [stop for value in values for stop in as_list(value) or [value]]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from ctxtap.analysis.unit_names import tied_places, unit_name
+from ctxtap.analysis.unit_names import owned_unit_name, tied_places
 from ctxtap.checks.checks import Checks, SampleOutcome
 from ctxtap.context.model import Passage
 from ctxtap.context.ownership import Origin, Owner
@@ -45,9 +45,7 @@ class UnitRef:
     @property
     def label(self) -> str:
         """Its name for people, such as "AGENTS.md:39 (b9.30)"."""
-        if self.owner == "client":
-            return f"{self.id} (the client's)"
-        return unit_name(self.id, [self.origin] if self.origin else self.tied_origins)
+        return owned_unit_name(self.id, self.owner, self.origin, self.tied_origins)
 
     @property
     def is_block(self) -> bool:

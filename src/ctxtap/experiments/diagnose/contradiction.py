@@ -123,7 +123,8 @@ class ContradictionTest:
         controls = self._controls(culprits)
         is_deterministic = self._run.options.deterministic
         pair = None if is_deterministic else (arm, controls[0])
-        baseline = rounds.play([beside, *(pair or [arm])], "deleting the rivals", pair)
+        arms = [beside, arm] if is_deterministic else [beside, arm, controls[0]]
+        baseline = rounds.play(arms, "deleting the rivals", pair)
         evidence = f"Without {_in_words(culprits)} it {versus(arm, baseline)}"
         if rounds.test.still_fails(arm, baseline):
             return Outcome("no", f"{evidence}, so that is not the whole cause.", "confirmed")

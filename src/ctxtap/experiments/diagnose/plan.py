@@ -26,7 +26,7 @@ _MOST_FOLLOW_UP_ARMS = 3 * 2 + 3
 # A deletion is tested beside a baseline and a control. Two may be tested, after the quick looks.
 _ARMS_TO_TEST_A_DELETION = 3
 _MOST_DELETIONS = 2
-# With a small -n, those three arms do not cover the glance, and this margin does.
+# With a small -n, the three arms allowed for the glance do not cover it, and this margin does.
 _MARGIN_OF_SAMPLES = 14
 
 
@@ -58,12 +58,18 @@ class DiagnosisPlan:
     def comparisons(self) -> int:
         """How many arms share the risk of a false verdict. `bare` takes one more such share."""
         arms = [self.fresh, self.moved, self.cut, self.isolated]
-        deletions = bool(self.suspects) + self._has_plain_rivals
-        return max(sum(arm is not None for arm in arms) + deletions, 1)
+        count = sum(arm is not None for arm in arms)
+        if self.suspects:
+            count += 1  # the deletion that the quick looks choose
+        if self._has_plain_rivals:
+            count += 1  # the deletion of the plain rivals
+        return max(count, 1)
 
     def expected_samples(self, samples: int) -> int:
         """Return about how many samples it takes in all, when an arm gets at most so many."""
-        arms = self._usual_arms() + _ARMS_TO_TEST_A_DELETION * self._has_plain_rivals
+        arms = self._usual_arms()
+        if self._has_plain_rivals:
+            arms += _ARMS_TO_TEST_A_DELETION
         looks = _USUAL_LOOK_SAMPLES if self.suspects else 0
         return arms * min(samples, _USUAL_SAMPLES) + looks + _ARRIVAL_SAMPLES
 
@@ -72,7 +78,9 @@ class DiagnosisPlan:
         arms = self._usual_arms() + _MOST_FOLLOW_UP_ARMS
         looks = 0
         if self.suspects:
-            arms += _MOST_DELETIONS * (_ARMS_TO_TEST_A_DELETION + deterministic)
+            arms += _MOST_DELETIONS * _ARMS_TO_TEST_A_DELETION
+            if deterministic:
+                arms += _MOST_DELETIONS  # Each deletion has a second control.
             looks = 1 + 2 * min(len(self.suspects), MOST_TRIED_APART)
         look_samples = looks if deterministic else looks * MOST_PROBE_SAMPLES
         return arms * samples + look_samples + _MARGIN_OF_SAMPLES

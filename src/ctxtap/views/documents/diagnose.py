@@ -6,7 +6,7 @@ from ctxtap.analysis.detectors.base import Finding
 from ctxtap.analysis.five_questions import Question
 from ctxtap.analysis.overlaps import Overlap
 from ctxtap.analysis.related import Excerpt
-from ctxtap.analysis.unit_names import unit_name
+from ctxtap.analysis.unit_names import owned_unit_name, unit_name
 from ctxtap.experiments.diagnose.result import DiagnoseResult, OverviewResult
 from ctxtap.text import clip
 from ctxtap.views.document import Document, Element, Listing, Notes, Paragraph, Table
@@ -95,9 +95,7 @@ def _overlaps(overlaps: Sequence[Overlap]) -> list[Element]:
 
 
 def _name(excerpt: Excerpt) -> str:
-    if excerpt.owner == "client":
-        return f"{excerpt.id} (the client's)"
-    return unit_name(excerpt.id, [excerpt.origin] if excerpt.origin else excerpt.tied_origins)
+    return owned_unit_name(excerpt.id, excerpt.owner, excerpt.origin, excerpt.tied_origins)
 
 
 def _rivals(result: DiagnoseResult) -> list[Element]:
