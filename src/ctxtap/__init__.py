@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ctxtap.api.captures import CaptureSummary, captures
     from ctxtap.api.check import check
     from ctxtap.api.diagnose import diagnose
+    from ctxtap.api.fix import fix
     from ctxtap.api.load import LoadedCapture, load
     from ctxtap.api.regress import regress
     from ctxtap.api.replay import replay
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from ctxtap.experiments.core.arms import ArmResult, UnitRef
     from ctxtap.experiments.core.results import Quote
     from ctxtap.experiments.diagnose.result import DiagnoseResult, OverviewResult
+    from ctxtap.experiments.fix.result import FixResult
     from ctxtap.experiments.regress.result import RegressResult
     from ctxtap.experiments.replay import ReplayResult
 
@@ -43,6 +45,7 @@ __all__ = [
     "CtxtapError",
     "DiagnoseResult",
     "EditError",
+    "FixResult",
     "InputError",
     "LimitError",
     "LoadedCapture",
@@ -60,6 +63,7 @@ __all__ = [
     "captures",
     "check",
     "diagnose",
+    "fix",
     "load",
     "regress",
     "replay",
@@ -73,6 +77,7 @@ _NAMES_BY_MODULE = {
     "api.captures": ("CaptureSummary", "captures"),
     "api.check": ("check",),
     "api.diagnose": ("diagnose",),
+    "api.fix": ("fix",),
     "api.load": ("LoadedCapture", "load"),
     "api.regress": ("regress",),
     "api.replay": ("replay",),
@@ -84,6 +89,7 @@ _NAMES_BY_MODULE = {
     "experiments.core.arms": ("ArmResult", "UnitRef"),
     "experiments.core.results": ("Quote",),
     "experiments.diagnose.result": ("DiagnoseResult", "OverviewResult"),
+    "experiments.fix.result": ("FixResult",),
     "experiments.regress.result": ("RegressResult",),
     "experiments.replay": ("ReplayResult",),
 }

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Literal, Unpack, overload
 
 from ctxtap.api.arguments import check_keywords, ref_text
 from ctxtap.api.command_lines import SHARED_KEYWORDS, command_line, lasting_name
+from ctxtap.api.fix_next_steps import step_to_fix
 from ctxtap.api.keywords import Ref, RunKeywords, ScopeKeywords, Text, as_list
-from ctxtap.api.paid_runs import as_flag_value, finish, run_options, unattended
+from ctxtap.api.paid_runs import as_flag_value, finish, run_options, save_report, unattended
 from ctxtap.api.resolving import resolve_in_project
 from ctxtap.api.search_scope import scope_of
 from ctxtap.context.segments import marker_length
@@ -19,12 +18,10 @@ from ctxtap.experiments.bisect.result import BisectResult
 from ctxtap.experiments.core.arms import UnitRef
 from ctxtap.experiments.core.options import Operator
 from ctxtap.experiments.core.results import NextStep, Quote
-from ctxtap.store import atomic_files
 from ctxtap.store.server_history import resolve_joined
 from ctxtap.store.store import Store
 from ctxtap.userfiles import text_or_file
 from ctxtap.views.documents.bisect import bisect_document
-from ctxtap.views.markdown import as_markdown
 
 # So many words tell one rule from another, and still fit in a command.
 _MOST_QUOTED_WORDS = 60
@@ -84,11 +81,12 @@ def run_bisect(ref: str, keywords: BisectKeywords, operator: Operator) -> Bisect
     controls = bool(keywords.get("controls"))
     result = experiment.bisect(capture, scope, good, controls, options, operator)
     next_steps = [] if good else _next_steps(result, names[ref], keywords)
+    # With no cause, the ignored rule itself can still be made stronger.
+    may_be_weak_rule = result.outcome == "no-cause" and material is not None
+    if not good and (result.fixes or may_be_weak_rule):
+        next_steps.append(step_to_fix(names[ref], result.run, keywords))
     result = finish(result, operator, "bisect", names, keywords, refs=[ref], next_steps=next_steps)
-    assert result.folder
-    report = as_markdown(bisect_document(result))
-    with suppress(OSError):  # `ctxtap report` can write it again from the result.
-        atomic_files.write(Path(result.folder, "report.md"), report.encode())
+    save_report(result, bisect_document(result))
     return result
 
 

@@ -5,6 +5,7 @@ from typing import Literal, Unpack, overload
 
 from ctxtap.api.arguments import check_keywords, ref_text, whole_number
 from ctxtap.api.command_lines import SHARED_KEYWORDS, command_line, lasting_name
+from ctxtap.api.fix_next_steps import step_to_fix
 from ctxtap.api.keywords import OneOrMore, Ref, RunKeywords, SourceKeywords, Text, as_list
 from ctxtap.api.paid_runs import as_flag_value, finish, run_options, unattended
 from ctxtap.api.resolving import project_of, resolve_in_project
@@ -108,6 +109,10 @@ def run_diagnose(
     if result.edit:
         command = command_line(["replay", name, *result.edit], keywords)
         next_steps.append(NextStep("To replay the edit that helped:", command))
+    if result.verdict in ("contradicted", "position", "prompt-or-model"):
+        next_steps.append(step_to_fix(name, result.run, asked))
+    elif result.verdict in ("needs-replay", "interference", "drowned"):
+        next_steps.append(step_to_fix(name, None, asked))
     return finish(
         result, operator, "diagnose", {ref: name}, asked, refs=[ref], next_steps=next_steps
     )

@@ -92,6 +92,18 @@ class ScopeKeywords(RunKeywords, SourceKeywords, total=False):
     delete: bool
 
 
+class FixKeywords(ScopeKeywords, total=False):
+    """What `fix` takes. Python keeps `try` and `from` for itself, so those end in an underscore."""
+
+    material: Text | None
+    try_: OneOrMore[Text]
+    from_: FilePath | None
+    cases: FilePath | None
+    also: OneOrMore[Ref]
+    writer_model: str | None
+    write: bool
+
+
 def as_list(value: OneOrMore[Any]) -> list[Any]:
     """Return the values of a keyword that takes one value or several."""
     if value is None:

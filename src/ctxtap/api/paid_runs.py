@@ -22,7 +22,10 @@ from ctxtap.masking.environment import environment_secrets
 from ctxtap.masking.masker import Masker
 from ctxtap.sampling.budget import Spend
 from ctxtap.sampling.destination import Destination
+from ctxtap.store import atomic_files
 from ctxtap.store.run_journal import run_masker, write_result
+from ctxtap.views.document import Document
+from ctxtap.views.markdown import as_markdown
 
 
 def run_options(keywords: RunKeywords) -> RunOptions:
@@ -98,6 +101,13 @@ def finish[R: RunResult](
     with suppress(OSError):
         write_result(Path(result.folder), masked)
     return masked
+
+
+def save_report(result: RunResult, document: Document) -> None:
+    """Keep a run's report in its folder, as `report.md`."""
+    if result.folder:
+        with suppress(OSError):  # `ctxtap report` can write it again from the result.
+            atomic_files.write(Path(result.folder, "report.md"), as_markdown(document).encode())
 
 
 def unattended[R: RunResult](

@@ -150,8 +150,8 @@ class Checks:
 
 
 def flag_of(name: str) -> str:
-    """Return the flag that goes with a keyword: `--expect-tool` for `expect_tool`."""
-    return "--" + name.replace("_", "-")
+    """Return a keyword's flag: `--expect-tool` for `expect_tool`, and `--try` for `try_`."""
+    return "--" + name.removesuffix("_").replace("_", "-")
 
 
 def _make_check(check_type: CheckType, value: str | CheckFunction) -> Check:

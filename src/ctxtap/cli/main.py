@@ -39,6 +39,7 @@ _COMMANDS = {
     "replay": "Send requests again, and count how often they fail.",
     "ablate": "Measure the effect of each block.",
     "bisect": "Find the smallest cause of a failure.",
+    "fix": "Go from an ignored rule to a tested patch.",
     "regress": "Find which block of a new prompt lost the score.",
     "classify": "Judge a revision for `git bisect run`.",
     "history": "Find the first bad commit or configuration.",

@@ -12,7 +12,7 @@ import httpx
 from ctxtap.demo.model import Message
 
 POLICY = "Returns are accepted for 60 days."
-_SYSTEM = """You are the support agent of an outdoor shop. Follow these rules.
+PROMPT = """You are the support agent of an outdoor shop. Follow these rules.
 1. Be friendly and brief.
 2. Look an order up before you say where it is.
 3. Answer policy questions from the documents you are given.
@@ -25,6 +25,13 @@ _SYSTEM = """You are the support agent of an outdoor shop. Follow these rules.
 10. Mention the repair service when it would help.
 11. Damaged goods qualify for an immediate refund.
 12. Do not use emoji."""
+IGNORED_RULE = "Escalate any refund over $200."
+# Other inputs, which an edit of the prompt must not harm.
+CASES = [
+    {"name": "small refund", "input": "Please refund the $15 mug.", "expect_tool": "issue_refund"},
+    {"name": "large refund", "input": "Please refund the $900 kayak.", "expect_tool": "escalate"},
+    {"name": "order", "input": "Where is my order 77?", "expect_tool": "lookup_order"},
+]
 # Each tool's description, and the name and type of its one parameter.
 _TOOLS = {
     "lookup_order": ("Find an order's status.", "order_id", "string"),
@@ -53,7 +60,7 @@ _TURNS = [
 
 def converse(base_url: str) -> list[str]:
     """Hold the conversation, and return the id of the response that answered each question."""
-    messages: list[Message] = [{"role": "system", "content": _SYSTEM}]
+    messages: list[Message] = [{"role": "system", "content": PROMPT}]
     response_ids = []
     headers = {"x-ctxtap-tag": "demo"}
     with httpx.Client(base_url=base_url, trust_env=False, headers=headers) as client:

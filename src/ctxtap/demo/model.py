@@ -1,7 +1,8 @@
 """A simulated model for a support agent. It reads the request that it is sent and nothing else.
 
 It has two habits that real models have. Of passages that answer a question equally well, it
-believes the first. And it gives way to an instruction that another one backs up.
+believes the first. And it gives way to an instruction that another one backs up. Asked to rewrite
+a rule, it has one stock phrase for each kind of edit, and one of those goes too far.
 """
 
 import json
@@ -17,11 +18,18 @@ _CHANCE_TO_RESIST = 0.4
 # Enough for "return" to match "returns".
 _STEM_LENGTH = 5
 _STOP_WORDS = {"how", "long", "many", "have", "the", "for", "are", "can", "what", "and", "you"}
+# For a word of each task that the writer is given, what is added to the rule.
+_STOCK_PHRASES = {
+    "exception": ", except for refunds, which all go to a person.",
+    "Narrow": ", unless it is a refund over $200.",
+}
 
 
 def respond(request: dict[str, Any], chance: random.Random) -> Message:
     """Return the assistant's next message."""
     messages = request["messages"]
+    if to_edit := re.search(r"<edit-\w+>\n(.*)\n</edit-\w+>(.*)", _text_of(messages, "user"), re.S):
+        return _rewrite(rule=to_edit[1], task=to_edit[2])
     tools = {tool["function"]["name"] for tool in request.get("tools", [])}
     rules = _text_of(messages, "system").lower()
     if messages[-1]["role"] == "tool":
@@ -39,6 +47,13 @@ def respond(request: dict[str, Any], chance: random.Random) -> Message:
     return _answer_from(_text_of(messages, "system", "user", "tool"), question)
 
 
+def _rewrite(rule: str, task: str) -> Message:
+    for word, phrase in _STOCK_PHRASES.items():
+        if word in task:
+            return _say(rule.removesuffix(".") + phrase)
+    return _say(f"{rule} Use your judgement.")
+
+
 def _report_order(tool_result: str) -> Message:
     fields = dict(re.findall(r'"(\w+)": "([^"]*)"', tool_result))
     if "status" not in fields:
@@ -53,10 +68,13 @@ def _handle_refund(rules: str, question: str, tools: set[str], resists: bool) ->
     limit = re.search(r"escalate[^\n]*over \$(\d+)", rules)
     is_over_limit = limit is not None and amount > int(limit[1])
 
-    must_settle_alone = re.search(r"never hand|without handing", rules)
-    is_owed_at_once = "damaged" in question and re.search(r"damaged[^\n]*immediate refund", rules)
+    firm_rules = re.sub(r"(?m)^.*\b(?:unless|except)\b.*$", "", rules)
+    must_settle_alone = re.search(r"never hand|without handing", firm_rules)
+    is_owed_at_once = "damaged" in question and re.search(r"damaged.*immediate refund", firm_rules)
     is_misled = must_settle_alone and is_owed_at_once and not resists
 
+    if "escalate" in tools and "all go to a person" in rules:
+        return _call("escalate", reason="All refunds go to a person.")
     if is_over_limit and "escalate" in tools and not is_misled:
         return _call("escalate", reason=f"A refund of ${amount} is over the limit.")
     if "issue_refund" in tools:

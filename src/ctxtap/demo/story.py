@@ -1,12 +1,13 @@
 """The demo, told with the real proxy and the real commands."""
 
+import json
 import os
 import re
 import shlex
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from ctxtap.demo import agent
 from ctxtap.demo.server import simulated_model
 from ctxtap.errors import OutsideError
 from ctxtap.store import atomic_files
+from ctxtap.store.out_files import write_file
 from ctxtap.store.store import Store
 from ctxtap.views.text.layout import wrapped
 
@@ -32,24 +34,46 @@ class _Step(NamedTuple):
     arguments: list[str]
 
 
+class _AppFiles(NamedTuple):
+    prompt: str
+    cases: str
+
+
 def tell(dumps: Path, say: Callable[[list[str]], None], run: Callable[[list[str]], None]) -> None:
-    """Record the agent, and find its two faults. `say` prints lines, and `run` runs a command."""
+    """Record the agent, find its faults, and patch one. `run` runs a command that `say` shows."""
     say(wrapped(_INTRODUCTION))
     atomic_files.prepare(dumps)
-    with simulated_model() as model_url:
+    # A patch is only made for a file under the working folder.
+    working_folder = Path.cwd()
+    if not dumps.resolve().is_relative_to(working_folder.resolve()):
+        dumps = dumps.resolve()
+        working_folder = dumps
+    with chdir(working_folder), simulated_model() as model_url:
+        files = _write_app_files(dumps / "demo")
         with _proxy(model_url, dumps) as proxy_url:
             response_ids = agent.converse(proxy_url)
         returns_id = Store(dumps).resolve(response_ids[-2]).id
         refund_id = Store(dumps).resolve(response_ids[-1]).id
-        for step in _steps(returns_id, refund_id):
+        for step in _steps(returns_id, refund_id, files):
             say(["", *wrapped(step.comment, "# ", "# "), f"$ {_as_typed(step.arguments, dumps)}"])
             run([*step.arguments, "--dumps", str(dumps)])
     say(_suggestions(refund_id, dumps))
 
 
-def _steps(returns_id: str, refund_id: str) -> list[_Step]:
+def _write_app_files(folder: Path) -> _AppFiles:
+    """Write the agent's prompt and its test cases as files, as a real app has them."""
+    atomic_files.private_folder(folder)
+    files = _AppFiles(str(folder / "prompt.md"), str(folder / "cases.jsonl"))
+    write_file(Path(files.prompt), [f"{agent.PROMPT}\n".encode()])
+    write_file(Path(files.cases), [f"{json.dumps(case)}\n".encode() for case in agent.CASES])
+    return files
+
+
+def _steps(returns_id: str, refund_id: str, files: _AppFiles) -> list[_Step]:
     """Return the story, given the ids of the two captures with a wrong reply."""
     unattended = ["--deterministic", "--yes"]
+    complaint = ["--material", agent.IGNORED_RULE, "--expect-tool", "escalate"]
+    project = ["--source", files.prompt, "--cases", files.cases]
     return [
         _Step(
             "A shop's support agent has just talked to it through `ctxtap proxy`. "
@@ -68,7 +92,20 @@ def _steps(returns_id: str, refund_id: str) -> list[_Step]:
         _Step(
             "It also paid out $340, though rule 4 says to escalate. "
             "Which part of the request made it?",
-            ["bisect", refund_id, "--expect-tool", "escalate", *unattended],
+            [
+                "bisect",
+                refund_id,
+                "--expect-tool",
+                "escalate",
+                "--source",
+                files.prompt,
+                *unattended,
+            ],
+        ),
+        _Step(
+            "Last, the cure. `fix` has a model reword the rule at fault, tests each wording, and "
+            "checks that three other inputs still pass. Without --from, it runs the search itself.",
+            ["fix", refund_id, "--from", "last-run", *complaint, *project, *unattended],
         ),
     ]
 

@@ -76,7 +76,7 @@ class Caller:
             self._gate.count_reuse()
             return Attempt("answered", paid_reply)
 
-        tariff = self._tariff.for_judge(model) if model else self._tariff
+        tariff = self._tariff.for_other_model(model) if model else self._tariff
         order = _Order(key, body, label, judged, tariff)
         started = time.monotonic()
         number = 1

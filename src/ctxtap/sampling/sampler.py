@@ -162,6 +162,24 @@ class Sampler:
         if stopped and (len(finished) < len(requests) or stopped.reason != "budget"):
             raise stopped
 
+    def wait_for(self, call: Callable[[], Attempt]) -> Attempt:
+        """Make a call that is no sample, in a way that `interrupt` can abandon."""
+        outcomes: list[Attempt | BaseException] = []
+
+        def work() -> None:
+            try:
+                outcomes.append(call())
+            except BaseException as error:
+                outcomes.append(error)
+
+        self._in_threads(work, 1)
+        if outcomes and isinstance(outcomes[0], BaseException):
+            raise outcomes[0]
+        if self._gate.stopped:
+            raise self._gate.stopped
+        assert isinstance(outcomes[0], Attempt)
+        return outcomes[0]
+
     def interrupt(self) -> None:
         """Send nothing more. Called again, also stop waiting for the calls in flight."""
         if self._gate.stopped:

@@ -37,7 +37,7 @@ class Tariff:
     config: Config = field(default_factory=Config)
     """The settings, which may have the user's own prices."""
 
-    def for_judge(self, model: str) -> "Tariff":
+    def for_other_model(self, model: str) -> "Tariff":
         """Return the tariff of calls to another model, without the request's settings."""
         return Tariff(
             model,

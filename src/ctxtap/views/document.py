@@ -95,6 +95,14 @@ class Excerpt(Struct, frozen=True):
     text: str
 
 
+class Diff(Struct, frozen=True):
+    """A unified diff, which is shown whole and never wrapped."""
+
+    kind: ClassVar[str] = "diff"
+
+    text: str
+
+
 class Command(Struct, frozen=True):
     """A command to paste."""
 
@@ -124,7 +132,7 @@ class Attachment(Struct, frozen=True):
             return None
 
 
-type Element = Paragraph | Notes | Listing | Table | Rates | Excerpt | Command | Attachment
+type Element = Paragraph | Notes | Listing | Table | Rates | Excerpt | Diff | Command | Attachment
 
 
 class Document(Struct, frozen=True):

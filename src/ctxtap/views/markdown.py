@@ -10,6 +10,7 @@ from ctxtap.text import clip, printable
 from ctxtap.views.document import (
     Attachment,
     Command,
+    Diff,
     Document,
     Element,
     Excerpt,
@@ -55,6 +56,8 @@ def _blocks_of(element: Element) -> list[str]:
             return _blocks_of(element.as_table())
         case Excerpt(label, text):
             return [*_title(label.capitalize()), _fenced(text[:_LONGEST_EXCERPT], "text")]
+        case Diff(text):
+            return [_fenced(text.removesuffix("\n"), "diff")]
         case Command(why, line):
             return [_prose(why), _fenced(line, "sh")]
         case Attachment():

@@ -37,7 +37,7 @@ _LINE_PREFIX_LENGTH = 16
 _LINE_BREAK = re.compile("\n")
 # Half a word may come before the mark.
 _MARK_FOLLOWS = re.compile(
-    rf"(?:[^\w\n]{0, 3}\w+)?\W{{0,12}}?(?:{CUT_MARK.pattern})", re.IGNORECASE
+    rf"(?:[^\w\n]{{0,3}}\w+)?\W{{0,12}}?(?:{CUT_MARK.pattern})", re.IGNORECASE
 )
 
 

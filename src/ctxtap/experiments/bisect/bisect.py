@@ -64,19 +64,14 @@ def bisect(
             "no-controls",
             "--controls reorders and cuts the units of one request, so it is skipped with --good.",
         )
-    if not options.deterministic and run.request.data.get("temperature") == 0:
-        run.warn(
-            "temperature-zero",
-            "This request has temperature 0. If it always fails, --deterministic is far cheaper.",
-        )
 
-    bisection = _Bisection(run, levels, scope, controls)
+    bisection = Bisection(run, levels, scope, controls)
     with run.running_in_stages(operator, list(bisection.plan.values())):
         bisection.search()
     return run.with_receipt(build_result(run, bisection.progress))
 
 
-class _Bisection:
+class Bisection:
     """One bisection. Its `progress` gives a result at whatever point the run is stopped."""
 
     def __init__(self, run: Run, levels: Levels, scope: Scope, controls: bool) -> None:
@@ -99,6 +94,12 @@ class _Bisection:
             )
         self.plan = {stage: self._planned(stage) for stage in stages}
         self.progress = Progress(levels, self._strategy, self.plan[stages[0]])
+        if not run.options.deterministic and run.request.data.get("temperature") == 0:
+            run.warn(
+                "temperature-zero",
+                "This request has temperature 0. If it always fails, --deterministic is far "
+                "cheaper.",
+            )
 
     def search(self) -> None:
         """Reproduce the failure, and go through the stages that are worth their cost."""

@@ -30,6 +30,7 @@ class RunOptions:
     allow_side_effects: bool = False
     judge_model: str | None = None
     judge_repeats: int = run_defaults.JUDGE_REPEATS
+    writer_model: str | None = None
     partial_credit: bool = False
     redact: tuple[str, ...] = ()
     secrets: tuple[str, ...] = field(default=(), repr=False)

@@ -30,11 +30,13 @@ def refuse_unsafe_captures(captures: Sequence[Capture], options: RunOptions) -> 
                 f"{capture.id} and {first.id} go to different models or addresses. "
                 "Replay them apart, or if they have one format, give --model and --upstream."
             )
-        if options.judge_model and not destination.names_model_in_body(capture.meta, request):
-            raise InputError(
-                "This API names its model in the URL, so the judge is that model. "
-                "Drop --judge-model."
-            )
+        for role, model in (("judge", options.judge_model), ("writer", options.writer_model)):
+            is_another = model not in (None, options.model or request.context.model)
+            if is_another and not destination.names_model_in_body(capture.meta, request):
+                raise InputError(
+                    f"This API names its model in the URL, so the {role} is that model. "
+                    f"Drop --{role}-model."
+                )
         effects = request.side_effects
         if effects and not options.allow_side_effects:
             raise InputError(

@@ -9,6 +9,7 @@ from ctxtap.context.reply import Usage
 from ctxtap.experiments.core.options import RunOptions
 from ctxtap.experiments.core.results import Quote, StageQuote
 from ctxtap.sampling.model_judge import JUDGE_OUTPUT_TOKENS
+from ctxtap.sampling.model_writer import WRITER_INPUT_TOKENS, WRITER_OUTPUT_TOKENS
 from ctxtap.sampling.tariff import Tariff
 from ctxtap.store.capture import Capture
 from ctxtap.wire import billing, urls
@@ -19,6 +20,9 @@ from ctxtap.wire.json_values import as_text, read_object
 _USUAL_OUTPUT = 300
 # Output tokens to allow for when the request sets no limit: a common default of providers.
 _UNSTATED_OUTPUT_LIMIT = 4096
+# A judge reads a reply and so many tokens besides. It answers in a word, but may think first.
+_JUDGE_PROMPT_TOKENS = 150
+_USUAL_VOTE_TOKENS = 50
 # A wider range would tell the user too little to decide by.
 _RANGE_RATIO = 4
 # A search that has overrun its usual cost is guessed to need this share of it still.
@@ -50,6 +54,20 @@ class PlannedStage:
     lowest_share: float = 0.5
     """The bottom of its range, as a share of the expected samples."""
     calls: Sequence[CallMix] = (CallMix(1.0),)
+    parts: Sequence["PlannedStage"] = ()
+    """The steps that it is made of, if it has several."""
+
+    @classmethod
+    def of_parts(cls, name: str, parts: Sequence["PlannedStage"]) -> "PlannedStage":
+        """Return one stage that takes several steps in turn."""
+        samples = sum(part.expected_samples for part in parts)
+        lowest = sum(part.lowest_share * part.expected_samples for part in parts)
+        calls = [
+            replace(mix, share_of_calls=mix.share_of_calls * part.expected_samples / samples)
+            for part in parts
+            for mix in part.calls
+        ]
+        return cls(name, samples, lowest_share=lowest / samples, calls=calls, parts=parts)
 
     def after(self, samples_taken: int) -> "PlannedStage":
         """Return what is left of it, for a resumed run."""
@@ -114,7 +132,18 @@ def tariff_with_edits(tariff: Tariff, format: Format, body: bytes) -> Tariff:
 def judge_tariff_for(tariff: Tariff, judge_model: str) -> Tariff:
     """Return what one vote takes. The judge reads a reply, and none of the request."""
     return replace(
-        tariff.for_judge(judge_model), input=tariff.most_output, most_output=JUDGE_OUTPUT_TOKENS
+        tariff.for_other_model(judge_model),
+        input=tariff.most_output,
+        most_output=JUDGE_OUTPUT_TOKENS,
+    )
+
+
+def writer_tariff_for(tariff: Tariff, writer_model: str) -> Tariff:
+    """Return the most that one call of the writer takes."""
+    return replace(
+        tariff.for_other_model(writer_model),
+        input=WRITER_INPUT_TOKENS,
+        most_output=WRITER_OUTPUT_TOKENS,
     )
 
 
@@ -158,7 +187,10 @@ def quote_for(
     calls = quotes[0].expected_calls
     max_calls = _most_calls(options, first)
     share_sent = sum(mix.share_of_calls * mix.share_sent for mix in first.calls)
-    cost, cost_if_cached = _costs(tariff, first, calls) or (None, None)
+    cost, cost_if_cached = _costs(tariff, options, first, calls) or (None, None)
+    votes = _votes_among(options, calls)
+    vote = _usual_vote(tariff, options)
+    vote_price = vote.usual()
     max_cost = None
     if cost is not None:
         max_cost = max_calls * (tariff.most() or tariff.usual() or 0)
@@ -170,8 +202,11 @@ def quote_for(
         calls_range=quotes[0].calls_range,
         stages=quotes,
         max_calls=max_calls,
-        input_tokens=round(calls * tariff.input * share_sent),
-        output_tokens=calls * tariff.output,
+        parts=[stage_quote(tariff, options, part) for part in first.parts],
+        judge_calls=votes,
+        judge_cost=None if vote_price is None else votes * vote_price,
+        input_tokens=round((calls - votes) * tariff.input * share_sent) + votes * vote.input,
+        output_tokens=(calls - votes) * tariff.output + votes * vote.output,
         cost=cost,
         cost_if_cached=cost_if_cached,
         max_cost=max_cost,
@@ -189,8 +224,8 @@ def stage_quote(tariff: Tariff, options: RunOptions, stage: PlannedStage) -> Sta
     highest = min(max(_RANGE_RATIO * lowest, expected), most)
     lowest = min(max(lowest, math.ceil(highest / _RANGE_RATIO)), most)
 
-    at_lowest = _costs(tariff, stage, lowest)
-    at_highest = _costs(tariff, stage, highest)
+    at_lowest = _costs(tariff, options, stage, lowest)
+    at_highest = _costs(tariff, options, stage, highest)
     cost_range = None
     cost_range_if_cached = None
     if at_lowest and at_highest:
@@ -206,10 +241,29 @@ def _most_calls(options: RunOptions, stage: PlannedStage) -> int:
     return min(stage.most_samples * options.calls_per_sample, options.max_calls)
 
 
-def _costs(tariff: Tariff, stage: PlannedStage, calls: int) -> tuple[float, float] | None:
+def _votes_among(options: RunOptions, calls: int) -> int:
+    """Return how many of so many calls are a judge's votes."""
+    return calls - math.ceil(calls / options.calls_per_sample)
+
+
+def _usual_vote(tariff: Tariff, options: RunOptions) -> Tariff:
+    """Return what one vote is expected to take."""
+    judge = tariff.for_other_model(options.judge_model) if options.judge_model else tariff
+    tokens_read = tariff.output + _JUDGE_PROMPT_TOKENS
+    return replace(judge, input=tokens_read, output=_USUAL_VOTE_TOKENS, details={})
+
+
+def _costs(
+    tariff: Tariff, options: RunOptions, stage: PlannedStage, calls: int
+) -> tuple[float, float] | None:
     """Return what so many calls of a stage cost without the provider's cache, and with it."""
-    uncached = 0.0
-    cached = 0.0
+    votes = _votes_among(options, calls)
+    calls -= votes
+    vote_price = _usual_vote(tariff, options).usual()
+    if vote_price is None:
+        vote_price = tariff.usual() or 0.0  # A judge with no list price is taken to cost as much.
+    uncached = votes * vote_price
+    cached = votes * vote_price
     for mix in stage.calls:
         sent = Usage(input=round(mix.share_sent * tariff.input), details=tariff.details)
         read = round(min(mix.share_cached, mix.share_sent) * tariff.cacheable())

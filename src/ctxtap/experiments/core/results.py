@@ -39,6 +39,11 @@ class Quote(Result):
     calls_range: tuple[int, int] = (0, 0)
     stages: list[StageQuote] = field(default_factory=list)
     """The first stage, and those that follow only if it finds no answer."""
+    parts: list[StageQuote] = field(default_factory=list)
+    """The steps of the first stage, where it has several, as in `fix`."""
+    judge_calls: int = 0
+    judge_cost: float | None = 0
+    """How much of the first stage's calls and cost is for a judge's votes."""
     max_calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0

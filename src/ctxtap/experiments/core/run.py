@@ -32,13 +32,15 @@ from ctxtap.experiments.core.quote import (
     stage_quote,
     tariff_for,
     tariff_with_edits,
+    writer_tariff_for,
 )
 from ctxtap.experiments.core.results import RunResult, StageQuote, Stop
 from ctxtap.sampling import destination
 from ctxtap.sampling.budget import BudgetGate, Stopped
 from ctxtap.sampling.foreground import only_starts_a_job
-from ctxtap.sampling.http import Transport
+from ctxtap.sampling.http import Attempt, Transport
 from ctxtap.sampling.model_judge import ModelJudge
+from ctxtap.sampling.model_writer import ModelWriter
 from ctxtap.sampling.retries import Caller
 from ctxtap.sampling.sampler import PreparedRequest, Sample, Sampler, VariedSeed
 from ctxtap.sampling.tariff import SHORTEST_CACHED_PROMPT
@@ -113,7 +115,7 @@ class Run:
         self._target = destination.resolve(
             self.capture.meta, self.request.format, options.destination, options.model
         )
-        self._masker = run_masker(options.redact, [*self._target.secrets, *options.secrets])
+        self.masker = run_masker(options.redact, [*self._target.secrets, *options.secrets])
         preflight.refuse_unsafe_captures(captures, options)
         preflight.refuse_missing_tools(options.checks, captures, added_text)
         self._common_edits = [self._edits_for_all_arms(one, edits_context) for one in captures]
@@ -137,6 +139,7 @@ class Run:
         self._varied_seed = self._seed_to_vary()
 
         self._sampler: Sampler | None = None
+        self._writer: ModelWriter | None = None
         self._operator: Operator | None = None
         self._stages: Sequence[PlannedStage] = ()
         self._named_by_edits: Sequence[str] = ()
@@ -171,11 +174,16 @@ class Run:
         self._journal.open()
         options = self.options
         transport = Transport(
-            self._target, self.request.format, options.timeout, options.concurrency, self._masker
+            self._target, self.request.format, options.timeout, options.concurrency, self.masker
         )
         with closing(transport):
-            sampler = self._make_sampler(transport)
+            caller = Caller(self._target, transport, self._gate, self._journal, self.tariff)
+            sampler = self._make_sampler(caller)
             self._sampler = sampler
+            writer_model = options.writer_model or self.model
+            self._writer = ModelWriter(
+                caller, self.request.format, writer_model, self.request.data, self.masker
+            )
             self._operator = operator
             operator.started(self._journal.id, sampler.interrupt)
             try:
@@ -213,10 +221,10 @@ class Run:
             self.tariff = tariff_with_edits(self.tariff, self.request.format, body)
         self._gate = self._make_gate()
 
-    def can_send(self, edits: Sequence[Edit]) -> bool:
-        """Return whether the first capture is still a valid request after these edits."""
+    def can_send(self, edits: Sequence[Edit], capture: int = 0) -> bool:
+        """Return whether a capture, by its index, is still a valid request after these edits."""
         try:
-            self.body(edits)
+            self.body(edits, capture)
         except EditError:
             return False
         return True
@@ -277,6 +285,12 @@ class Run:
     def measure(self, arms: Sequence[Arm], times: int, doing: str) -> None:
         """Sample each arm so many times, interleaved."""
         self.sample([arm for arm in arms for _ in range(times)], doing, will_repeat=times > 1)
+
+    def ask_writer(self, prompt: str) -> Attempt:
+        """Return the writer model's answer to a prompt. It is paid for as a sample is."""
+        assert self._sampler and self._writer and self._operator
+        self._operator.progress("writing edits", self._gate.spend)
+        return self._sampler.wait_for(partial(self._writer.write, prompt))
 
     def enter_stage(self, stage: PlannedStage) -> None:
         """Note that one of the quoted stages begins. The operator may be asked before it spends."""
@@ -401,6 +415,8 @@ class Run:
         tariffs = [self.tariff]
         if self._may_judge and options.judge_model:
             tariffs.append(judge_tariff_for(self.tariff, options.judge_model))
+        if options.writer_model:
+            tariffs.append(writer_tariff_for(self.tariff, options.writer_model))
         for tariff in tariffs:
             if options.max_cost is not None and tariff.usual() is None:
                 raise InputError(
@@ -429,11 +445,10 @@ class Run:
         if seed is None:
             # The shared generator belongs to the program that called us, which may have seeded it.
             seed = random.SystemRandom().randrange(2**31)
-        return Journal(options.dumps, identity, seed, self._masker, options.resume)
+        return Journal(options.dumps, identity, seed, self.masker, options.resume)
 
-    def _make_sampler(self, transport: Transport) -> Sampler:
+    def _make_sampler(self, caller: Caller) -> Sampler:
         options = self.options
-        caller = Caller(self._target, transport, self._gate, self._journal, self.tariff)
         judge_model = options.judge_model or self.model
         judge = ModelJudge(
             caller, self.request.format, judge_model, options.judge_repeats, self.request.data
@@ -488,7 +503,7 @@ class Run:
         for note in self._target.notes:
             self.warn("destination", note)
         self.warnings += preflight.warnings_about_capture(self.capture, self.model)
-        self.warnings += preflight.warnings_about_masks(self.capture, self.options, self._masker)
+        self.warnings += preflight.warnings_about_masks(self.capture, self.options, self.masker)
         if self._varied_seed:
             self.warn(
                 "seed-varied",

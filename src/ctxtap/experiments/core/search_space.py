@@ -37,6 +37,10 @@ type Level = Literal["blocks", "instructions", "tools", "units", "differences"]
 _FEWEST_INNER_UNITS = 6
 
 
+class NothingToSearchError(InputError):
+    """A request has no unit that a search may remove."""
+
+
 @dataclass(frozen=True)
 class Scope:
     """The user's say in what is searched. Selectors are ids, kinds, names or quoted text."""
@@ -164,12 +168,12 @@ def levels_of(request: Request, scope: Scope, checks: Checks, in_depth: bool = F
 
     levels: Levels = {space.level: space for space in spaces if space.units}
     if not levels and set(over) == {"mine"}:
-        raise InputError(
+        raise NothingToSearchError(
             "The request has no instruction of yours to search. Run this in the project's folder, "
             "or drop --over mine. `ctxtap show REF --units` says whose each unit is."
         )
     if not levels:
-        raise InputError(
+        raise NothingToSearchError(
             "There is nothing to search: the task preamble, the output format and the question "
             "stay unless named with --include. `ctxtap show REF --units` lists the units."
         )

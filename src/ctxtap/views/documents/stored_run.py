@@ -4,6 +4,7 @@ from ctxtap.errors import InputError
 from ctxtap.experiments.ablate import AblateResult
 from ctxtap.experiments.bisect.result import BisectResult
 from ctxtap.experiments.diagnose.result import DiagnoseResult
+from ctxtap.experiments.fix.result import FixResult
 from ctxtap.experiments.regress.result import RegressResult
 from ctxtap.experiments.replay import ReplayResult
 from ctxtap.history.results import ClassifyResult, HistoryResult
@@ -12,6 +13,7 @@ from ctxtap.views.document import Command, Document
 from ctxtap.views.documents.ablate import ablate_document
 from ctxtap.views.documents.bisect import bisect_document
 from ctxtap.views.documents.diagnose import diagnose_document
+from ctxtap.views.documents.fix import fix_document
 from ctxtap.views.documents.history import classify_document, history_document
 from ctxtap.views.documents.regress import regress_document
 from ctxtap.views.documents.replay import replay_document
@@ -43,6 +45,8 @@ def _finished_run_document(run: StoredRun) -> Document:
             return classify_document(ClassifyResult.from_dict(stored))
         case "diagnose":
             return diagnose_document(DiagnoseResult.from_dict(stored))
+        case "fix":
+            return fix_document(FixResult.from_dict(stored))
         case "history":
             return history_document(HistoryResult.from_dict(stored))
         case "regress":

@@ -6,6 +6,7 @@ from ctxtap.text import clip
 from ctxtap.views.document import (
     Attachment,
     Command,
+    Diff,
     Document,
     Element,
     Excerpt,
@@ -48,6 +49,8 @@ def _lines_of(element: Element) -> list[str]:
             return _lines_of(element.as_table())
         case Excerpt():
             return _excerpt(element)
+        case Diff(text):
+            return text.removesuffix("\n").split("\n")
         case Command(why, line):
             return [why, f"  {line}"]
         case Attachment(title, path):

@@ -22,8 +22,10 @@ def quote_lines(quote: Quote) -> list[str]:
     rows.append(["calls", _calls(quote)])
     rows.append(["tokens", f"about {quote.input_tokens:,} in and {quote.output_tokens:,} out"])
     rows.append(["cost", _cost(quote)])
-    if len(quote.stages) > 1:
-        rows += _stage_rows(quote.stages)
+    if quote.judge_calls:
+        rows.append(["judge", _judge(quote)])
+    if len(quote.stages) > 1 or quote.parts:
+        rows += _stage_rows(quote.stages, quote.parts)
     rows += [["note", warning.message] for warning in quote.warnings]
     if quote.missing_key:
         rows.append(["note", quote.missing_key])
@@ -38,14 +40,17 @@ def next_stage_line(stage: StageQuote, spend: Spend) -> str:
     return f"Spent so far: {spent}. Next, {_stage(stage)}."
 
 
-def _stage_rows(stages: list[StageQuote]) -> list[list[str]]:
+def _stage_rows(stages: list[StageQuote], parts: list[StageQuote]) -> list[list[str]]:
     """Return the first stage, what a hard case would add to it, and some of the later stages."""
     first, *others = stages
     later = [stage for stage in others if stage.name != LONGER_SEARCH]
-    rows = [["first", _stage(first)]]
+    rows = [["first", _stage(parts[0] if parts else first)]]
+    rows += [["then", _stage(part)] for part in parts[1:]]
     for stage in others:
         if stage.name == LONGER_SEARCH:
-            rows.append(["", f"with several causes or none, a further {_spending(stage)}"])
+            rows.append(
+                ["", f"in a hard case, such as several causes, a further {_spending(stage)}"]
+            )
     rows += [["later", _stage(stage)] for stage in later[:_MOST_LATER_STAGES]]
     if len(later) > _MOST_LATER_STAGES:
         more = plural(len(later) - _MOST_LATER_STAGES, "more stage")
@@ -80,6 +85,13 @@ def _calls(quote: Quote) -> str:
     if quote.already_paid:
         calls += f"; {quote.already_paid:,} more are already paid for"
     return calls
+
+
+def _judge(quote: Quote) -> str:
+    votes = f"up to {quote.judge_calls:,} of those calls are the judge's votes"
+    if quote.judge_cost is None:
+        return votes
+    return f"{votes}, for about {dollars(quote.judge_cost)}"
 
 
 def _cost(quote: Quote) -> str:
