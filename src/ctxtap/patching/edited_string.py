@@ -109,24 +109,30 @@ def _with_line_breaks(string: str, span: Span, replacement: Replacement) -> str:
     breaks = sorted(_LINE_BREAK.finditer(string), key=lambda found: abs(found.start() - span[1]))
     if not breaks:
         return new
-    for line_break in breaks[:_MOST_BREAKS]:
-        sent_break = _sent_for(line_break, replacement.sent)
-        if sent_break is None:
-            continue
-        indent = line_break[0].rpartition("\n")[2]
-        sent_indent = sent_break.rpartition("\n")[2]
-        gains_return = "\r" in sent_break and "\r" not in line_break[0]
-        if "\n" not in sent_break or not indent.endswith(sent_indent) or gains_return:
-            break
-        stripped_indent = indent.removesuffix(sent_indent)
-        first, *others = re.split(r"\r?\n", new)
-        indented = [stripped_indent + line if line else "" for line in others]
-        line_end = "\r\n" if "\r" in line_break[0] else "\n"
-        return line_end.join([first, *indented])
-    raise NoPatch(
-        f"The app changes the white space of {replacement.origin}, so it may not keep that of the "
-        "new text. Put the new text on one line."
-    )
+    seen = [(one[0], _sent_for(one, replacement.sent)) for one in breaks[:_MOST_BREAKS]]
+    known = [(written, sent) for written, sent in seen if sent is not None]
+    if not known or not all(_is_kept(written, sent) for written, sent in known):
+        raise NoPatch(
+            f"The app changes the white space of {replacement.origin}, so it may not keep that of "
+            "the new text. Put the new text on one line."
+        )
+    written, sent = known[0]
+    stripped_indent = _indent_of(written).removesuffix(_indent_of(sent))
+    first, *others = re.split(r"\r?\n", new)
+    indented = [stripped_indent + line if line else "" for line in others]
+    line_end = "\r\n" if "\r" in written else "\n"
+    return line_end.join([first, *indented])
+
+
+def _is_kept(written: str, sent: str) -> bool:
+    """Return whether a line break arrived as it is written, but for indentation and a lost CR."""
+    gains_return = "\r" in sent and "\r" not in written
+    has_all_lines = sent.count("\n") == written.count("\n")
+    return has_all_lines and _indent_of(written).endswith(_indent_of(sent)) and not gains_return
+
+
+def _indent_of(line_break: str) -> str:
+    return line_break.rpartition("\n")[2]
 
 
 def _sent_for(line_break: re.Match[str], sent: str) -> str | None:

@@ -15,6 +15,8 @@ JOIN = re.compile(rf"{_QUOTE}{_CODE_SPACE}\+?{_CODE_SPACE}[fFrRuU]{{0,2}}{_QUOTE
 GAP = rf"(?:{JOIN.pattern}|\\\r?\n|\\[nrt ]|\s)"
 """Anything that may stand in a file where a string has white space."""
 
+# YAML folds the break between two lines that are not indented, unless a blank line follows it.
+_FOLDED_BREAK = re.compile(r"^\S.*\n+(?=\S)", re.MULTILINE)
 _QUOTE_ESCAPES: tuple[Callable[[str], str], ...] = (
     lambda text: text,
     lambda text: text.replace('"', '\\"'),
@@ -62,8 +64,7 @@ def spellings_of(text: str, indents: list[str], line_end: str) -> Iterator[str]:
             yield _with_lines(spelt, line_end, indent)
         yield spelt.replace("\r", "\\r").replace("\n", "\\n").replace("\t", "\\t")
         for indent in indents:
-            # Where YAML folds lines, a break is written as a blank line.
-            yield _with_lines(re.sub(r"\n+", "\n\\g<0>", spelt), line_end, indent)
+            yield _with_lines(_FOLDED_BREAK.sub("\\g<0>\n", spelt), line_end, indent)
 
 
 def _with_lines(text: str, line_end: str, indent: str) -> str:

@@ -195,9 +195,9 @@ def _indents_at(source: str, offset: int) -> list[str]:
 
 
 def _with_scalar_quoted(source: str, number: int, value: str) -> str:
-    """Return YAML with a plain scalar in double quotes, inside which any text can stand."""
+    """Return YAML with a scalar in double quotes, inside which any text can stand."""
     scalar = yaml_scalars(source)[number]
-    if not scalar.plain:
+    if scalar.style in ("|", ">"):  # A whole prompt would end up on one line.
         return source
     span = (scalar.start_mark.index, scalar.end_mark.index)
     return _put(source, span, json.dumps(value, ensure_ascii=False))

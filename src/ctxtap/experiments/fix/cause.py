@@ -37,9 +37,9 @@ def cause_in(result: EarlierResult, context: Context) -> Cause:
     if isinstance(result, DiagnoseResult):
         return _diagnosed_cause(result, context)
     fixes = [_passages(fix, context) for fix in result.fixes]
-    if isinstance(result, FixResult):
-        return Cause(result.located or "", fixes)
     suspects = _passages(result.suspects, context)
+    if isinstance(result, FixResult):
+        return Cause(result.located or "", fixes, suspects)
     return Cause(result.summary, fixes, suspects, _passages(result.required, context))
 
 

@@ -15,7 +15,7 @@ from ctxtap.experiments.core.arms import Arm, pooled
 from ctxtap.experiments.core.compare_arms import ALPHA
 from ctxtap.experiments.core.run import Run
 from ctxtap.sampling.sampler import Sample
-from ctxtap.stats.betting import RateWager, expected_rounds
+from ctxtap.stats.betting import RateWager
 from ctxtap.stats.rates import Count
 
 type Verdict = Literal["halves", "helps", "no-help", "any-edit-helps", "not-beyond-control"]
@@ -28,15 +28,15 @@ _MOST_LOOK_SAMPLES = 24
 # An edit that keeps under this share of the failures needs no second look...
 _PLAIN_CURE_SHARE = 0.25
 # ...and one that keeps this share is not worth confirming.
-_USELESS_SHARE = 0.8
+_USELESS_SHARE = 0.85
 
 _ROUNDS_PER_BATCH = 4
 # Fewer rounds can win a wager, but would give intervals too wide to be worth showing.
-FEWEST_ROUNDS = 16
-# When it is close whether the failures are halved, sampling goes on for so many rounds.
-_ROUNDS_TO_SEE_A_HALF = 40
-_CLOSE_TO_A_HALF = (0.3, 0.7)
-_MOST_ROUNDS = 160
+FEWEST_ROUNDS = 12
+# From so many rounds on, an edit that keeps the useless share of the failures is given up.
+_ROUNDS_TO_GIVE_UP = 24
+# Enough to show a fall from 80% to 50% in most runs.
+_MOST_ROUNDS = 120
 # The second sample shows whether the model really is deterministic.
 DETERMINISTIC_ROUNDS = 2
 
@@ -51,7 +51,11 @@ def promising(run: Run, arms: Sequence[Arm], usual_rate: float) -> list[Arm]:
     samples = math.ceil(_FAILURES_PER_LOOK / usual_rate)
     samples = min(max(samples, FEWEST_LOOK_SAMPLES), _MOST_LOOK_SAMPLES)
     run.sample(list(arms) * samples, doing, explores=True)
-    unclear = [arm for arm in arms if _PLAIN_CURE_SHARE < arm.not_good.rate / usual_rate < 1]
+    unclear = [
+        arm
+        for arm in arms
+        if arm.not_good.passes and arm.not_good.rate > _PLAIN_CURE_SHARE * usual_rate
+    ]
     if unclear:
         run.sample(unclear * samples, doing, explores=True)
 
@@ -82,12 +86,9 @@ class Confirmation:
         hoped_rate = min(look.guess, usual_rate / 2)
         beats_baseline = RateWager(usual_rate, hoped_rate, goal)
         beats_control = RateWager(usual_rate, hoped_rate, goal)
-        planned_rate = min(look.guess, _USELESS_SHARE * usual_rate)
-        most_rounds = 3 * expected_rounds(usual_rate, planned_rate, goal)
-        most_rounds = min(max(most_rounds, _ROUNDS_TO_SEE_A_HALF), _MOST_ROUNDS)
 
         controls = cycle(self.controls)
-        for rounds in range(_ROUNDS_PER_BATCH, most_rounds + 1, _ROUNDS_PER_BATCH):
+        for rounds in range(_ROUNDS_PER_BATCH, _MOST_ROUNDS + 1, _ROUNDS_PER_BATCH):
             batch = [
                 (self.baseline, self.edited, one) for one in islice(controls, _ROUNDS_PER_BATCH)
             ]
@@ -103,10 +104,8 @@ class Confirmation:
         if not beats_baseline.won:
             return "no-help"
         if beats_control.won:
-            return "halves" if self._share_left <= 0.5 else "helps"
-        if self.control.shown_bad.rate <= self.baseline.shown_bad.rate / 2:
-            return "any-edit-helps"
-        return "not-beyond-control"
+            return "halves" if self._share_left_of(self.baseline) <= 0.5 else "helps"
+        return "any-edit-helps" if self._control_cures else "not-beyond-control"
 
     def _decide_at_once(self, run: Run) -> Verdict:
         arms = [self.baseline, self.edited] * DETERMINISTIC_ROUNDS
@@ -124,18 +123,25 @@ class Confirmation:
         return "halves"
 
     def _is_settled(self, rounds: int, beats_baseline: RateWager, beats_control: RateWager) -> bool:
+        share_left = self._share_left_of(self.baseline)
+        useless_share = _USELESS_SHARE if rounds >= _ROUNDS_TO_GIVE_UP else 1
         if not beats_baseline.won:
-            return beats_baseline.hopeless or self._share_left >= 1
+            return share_left >= useless_share
         if not beats_control.won:
-            return beats_control.hopeless
-        low, high = _CLOSE_TO_A_HALF
-        return rounds >= _ROUNDS_TO_SEE_A_HALF or not low < self._share_left < high
+            if self._control_cures:
+                return beats_control.hopeless
+            return self._share_left_of(self.control) >= useless_share
+        # Within about two standard errors of a half, `fixed` or `improved` would be down to luck.
+        return abs(share_left - 0.5) >= 1 / math.sqrt(rounds)
 
     @property
-    def _share_left(self) -> float:
-        """The share of the failures that the edit was seen to leave."""
-        before = self.baseline.shown_bad
-        return self.edited.not_good.rate / before.rate if before.fails else math.inf
+    def _control_cures(self) -> bool:
+        return self.control.shown_bad.rate <= self.baseline.shown_bad.rate / 2
+
+    def _share_left_of(self, other: Arm) -> float:
+        """Return the share of another arm's failures that the edit was seen to leave."""
+        count = other.shown_bad
+        return self.edited.not_good.rate / count.rate if count.fails else math.inf
 
 
 def _play(wager: RateWager, of_other: Sample, of_edit: Sample) -> None:

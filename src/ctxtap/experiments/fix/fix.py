@@ -154,6 +154,7 @@ class _Repair:
             before=result.before or (unedited.result() if unedited.samples else None),
             located=None if self._early_ending else cause.summary,
             fixes=[[UnitRef.of(passage) for passage in fix] for fix in cause.fixes],
+            suspects=[UnitRef.of(passage) for passage in cause.suspects],
             advice=result.advice or (None if result.edits else cause.advice),
             stages=self._run.stages_run,
         )

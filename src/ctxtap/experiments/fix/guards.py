@@ -1,6 +1,6 @@
 """Guarding an edit: does it make any other input fail more often?
 
-1. A screen samples every guard a few times, with the edit and without.
+1. A screen samples every guard a few times with the edit, and half as often without.
 2. Each guard that failed at all with the edit is sampled afresh, in pairs, until a wager shows a
    harm or a large harm has become unlikely.
 
@@ -11,8 +11,9 @@ A reply that is cut off, or avoids the decision, counts as a failure on both sid
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from ctxtap.experiments.core.arms import Arm, pooled
 from ctxtap.experiments.core.compare_arms import ALPHA
@@ -22,7 +23,7 @@ from ctxtap.experiments.fix.guard_inputs import GuardInput
 from ctxtap.experiments.fix.result import GuardResult, HarmBound
 from ctxtap.stats.betting import RateWager
 from ctxtap.stats.fails_less import log_likelihood_ratio
-from ctxtap.stats.rates import drop_interval
+from ctxtap.stats.rates import Count, drop_interval
 
 _DOING = "guarding other inputs"
 _POOLED_SHARE_OF_RISK = 0.2
@@ -31,7 +32,6 @@ _POOLED_SHARE_OF_RISK = 0.2
 _SCREEN_SAMPLES = 32
 # ...but so many of each guard. Four miss a guard that now fails 4 times in 5 once in 600 runs.
 _SCREEN_SAMPLES_EACH = (4, 12)
-_PAIRS_PER_BATCH = 2
 _MOST_PAIRS = 24
 # A guard is cleared when a rise of its failure rate by this much has these odds against it.
 _LARGE_RISE = 0.4
@@ -39,10 +39,12 @@ _CLEARING_ODDS = 30
 _HIGHEST_RATE = 0.95
 # The rates before and after that the pooled wager bets on.
 _SMALL_HARM = (0.08, 0.35)
+# While the guards together seem to fail this much more often, none of them is cleared.
+_SUSPICIOUS_RISE = 0.12
 
 
 def screen_samples(guards: int, deterministic: bool) -> int:
-    """Return how many samples of each guard the screen takes, on each side."""
+    """Return how many samples of each guard the screen takes with the edit."""
     if deterministic:
         return 1
     fewest, most = _SCREEN_SAMPLES_EACH
@@ -85,34 +87,48 @@ class Guards:
 
     def __init__(self, run: Run, inputs: Sequence[GuardInput]) -> None:
         self._run = run
-        self._inputs = inputs
         # The unedited side's samples serve every edit that is guarded.
-        self._unedited = [
-            Arm(f"{one.name}, before", capture=index, checks=one.checks)
+        self._unedited = {
+            Arm(f"{one.name}, before", capture=index, checks=one.checks): one
             for index, one in enumerate(inputs, start=1)
-        ]
+        }
+        self._by_candidate: dict[Candidate, list[_Guard]] = {}
+
+    def glance(self, candidate: Candidate) -> Count:
+        """Take the screen's first sample of each guard with an edit, and count the failures."""
+        arms = [guard.after for guard in self._guards_of(candidate)]
+        self._fill(dict.fromkeys(arms, 1))
+        return pooled("after", arms).not_good
 
     def test(self, candidate: Candidate) -> Guarding:
         """Sample the guards with an edit and without it, and return what that showed."""
-        guards = []
-        untouched = []
-        for one, before in zip(self._inputs, self._unedited, strict=True):
-            edits = candidate.edits_elsewhere(one.capture.request)
-            if edits and self._run.can_send(edits, before.capture):
-                after = Arm(f"{one.name}, after", edits, capture=before.capture, checks=one.checks)
-                guards.append(_Guard(one.name, before, after))
-            else:
-                untouched.append(one.name)
+        guards = self._guards_of(candidate)
         is_harmful = bool(guards) and self._find_harm(guards)
         results = [
             GuardResult(guard.name, guard.before.result(), guard.after.result(), guard.is_harmed)
             for guard in guards
         ]
+        touched = {guard.before for guard in guards}
+        untouched = [one.name for arm, one in self._unedited.items() if arm not in touched]
         return Guarding(results, is_harmful, _harm_bound(guards), untouched)
+
+    def _guards_of(self, candidate: Candidate) -> list[_Guard]:
+        """Return a guard for each input that an edit changes."""
+        if candidate in self._by_candidate:
+            return self._by_candidate[candidate]
+        guards = []
+        for before, one in self._unedited.items():
+            edits = candidate.edits_elsewhere(one.capture.request)
+            if edits and self._run.can_send(edits, before.capture):
+                after = Arm(f"{one.name}, after", edits, capture=before.capture, checks=one.checks)
+                guards.append(_Guard(one.name, before, after))
+        return self._by_candidate.setdefault(candidate, guards)
 
     def _find_harm(self, guards: Sequence[_Guard]) -> bool:
         samples = screen_samples(len(guards), self._run.options.deterministic)
-        self._fill([arm for guard in guards for arm in (guard.before, guard.after)], samples)
+        wanted = {guard.after: samples for guard in guards}
+        wanted |= {guard.before: math.ceil(samples / 2) for guard in guards}
+        self._fill(wanted)
         for guard in guards:
             guard.is_harmed = guard.after.tally("invalid") > 0
         if any(guard.is_harmed for guard in guards):
@@ -122,21 +138,21 @@ class Guards:
             return False
         if self._run.options.deterministic:
             return self._harm_repeats(suspects)
-        return self._wager_on_harm(suspects)
+        return self._wager_on_harm(suspects, guards)
 
-    def _fill(self, arms: Sequence[Arm], samples: int) -> None:
+    def _fill(self, wanted: Mapping[Arm, int]) -> None:
         """Sample until each arm has so many replies. The run stops if errors go on."""
-        while missing := [arm for arm in arms for _ in range(samples - len(arm.judged))]:
+        while missing := [arm for arm in wanted for _ in range(wanted[arm] - len(arm.judged))]:
             self._run.sample(missing, _DOING)
 
     def _harm_repeats(self, suspects: Sequence[_Guard]) -> bool:
         """Take a second sample of each side, in case the model is not quite deterministic."""
-        self._fill([arm for guard in suspects for arm in (guard.before, guard.after)], 2)
+        self._fill({arm: 2 for guard in suspects for arm in (guard.before, guard.after)})
         for guard in suspects:
             guard.is_harmed = guard.after.not_good.rate > guard.before.not_good.rate
         return any(guard.is_harmed for guard in suspects)
 
-    def _wager_on_harm(self, suspects: Sequence[_Guard]) -> bool:
+    def _wager_on_harm(self, suspects: Sequence[_Guard], guards: Sequence[_Guard]) -> bool:
         low, high = _SMALL_HARM
         on_all = RateWager(high, low, 1 / (ALPHA * _POOLED_SHARE_OF_RISK))
         goal = len(suspects) / (ALPHA * (1 - _POOLED_SHARE_OF_RISK))
@@ -146,8 +162,9 @@ class Guards:
             feared = max(guard.after.not_good.guess, usual + _LARGE_RISE)
             wagers[guard] = RateWager(feared, usual, goal)
 
-        for _ in range(_MOST_PAIRS // _PAIRS_PER_BATCH):
-            pairs = [guard for guard in suspects if not guard.is_cleared] * _PAIRS_PER_BATCH
+        for _ in range(_MOST_PAIRS):
+            seem_worse = _average_rise(guards) >= _SUSPICIOUS_RISE
+            pairs = [guard for guard in suspects if seem_worse or not guard.is_cleared]
             if not pairs:
                 break
             arms = [arm for guard in pairs for arm in (guard.after, guard.before)]
@@ -160,6 +177,10 @@ class Guards:
             if on_all.won or any(guard.is_harmed for guard in suspects):
                 return True
         return False
+
+
+def _average_rise(guards: Sequence[_Guard]) -> float:
+    return fmean(guard.after.not_good.rate - guard.before.not_good.rate for guard in guards)
 
 
 def _harm_bound(guards: Sequence[_Guard]) -> HarmBound | None:

@@ -13,6 +13,7 @@ Deleting the cause comes after all of these, because a line is usually there for
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ctxtap.analysis.text_search import terms_of
@@ -82,7 +83,7 @@ def deletions(cause: Cause) -> list[Candidate]:
     return [
         Candidate("delete", [Change(passage, "") for passage in _one_copy_each(fix)])
         for fix in cause.fixes[:_MOST_FIXES]
-        if all(map(_may_change, fix))
+        if fix and all(map(_may_change, fix))
     ]
 
 
@@ -109,8 +110,10 @@ def from_the_user(
     candidates = []
     chosen: dict[Passage, Change] = {}
     for text in texts:
-        if not text and fixes:
-            candidates += [Candidate("yours", one.changes) for one in deletions(cause)[:1]]
+        if not text:
+            # An empty text deletes the whole cause, or else what the search suspected.
+            at_fault = replace(cause, fixes=cause.fixes or [cause.suspects])
+            candidates += [replace(one, kind="yours") for one in deletions(at_fault)[:1]]
             continue
         # Of a question and its answer, a text that is like neither is meant as the answer.
         target = max(targets, key=lambda one: (_likeness(text, one.text), one.block.by_model))

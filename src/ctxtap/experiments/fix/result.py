@@ -29,6 +29,7 @@ type RejectionReason = Literal[
     "no-help",
     "any-edit-helps",
     "harms",
+    "seems-to-harm",  # The guards failed at a first look, and another edit passed.
     "not-needed",  # Another edit was chosen.
     "unfinished",
 ]
@@ -116,6 +117,8 @@ class FixResult(RunResult):
     """What the search, or the paid questions, said of the cause."""
     fixes: list[list[UnitRef]] = field(default_factory=list)
     """The smallest removals that were shown to cure the failure, as in `bisect`."""
+    suspects: list[UnitRef] = field(default_factory=list)
+    """The search's best guess, where it showed no such removal."""
     findings: list[Finding] = field(default_factory=list)
     """The signs of a broken request that kept anything from being sent."""
     advice: str | None = None

@@ -141,6 +141,10 @@ def _why_rejected(trial: Trial, best: Trial | None) -> tuple[RejectionReason, st
         return "any-edit-helps", "It helps, but so does an edit to unrelated text."
     if trial.verdict == "not-beyond-control":
         return "no-help", "It was not shown to help more than an edit to unrelated text."
+    if best and trial.guard_glance:
+        return "seems-to-harm", (
+            f"It seems to harm the other inputs: at a first look, {trial.guard_glance} failed."
+        )
     if best:
         return "not-needed", "Another edit was chosen before this one was tested in full."
     return "unfinished", "The run ended before this one was tested in full."

@@ -12,9 +12,9 @@ from ctxtap.experiments.fix.guards import screen_samples
 # The writer usually proposes so many edits, in one call each.
 _USUAL_PROPOSALS = 4
 # The first edit that is confirmed is not always the one that is handed over.
-_USUAL_CONFIRMATIONS = 1.5
-# The follow-up of suspect guards adds about this share to their screen.
-_GUARD_FOLLOW_UP_SHARE = 0.5
+_USUAL_CONFIRMATIONS = 1.3
+# For each sample of a guard with the edit, there are about so many in all, with the follow-ups.
+_GUARD_SAMPLES_FACTOR = 2.5
 _ARMS_TO_CONFIRM = 3
 _NOISY_REPRODUCTION = 8
 
@@ -39,5 +39,5 @@ def testing_edits(user_texts: int, deterministic: bool) -> PlannedStage:
 
 
 def guarding(guards: int, deterministic: bool) -> PlannedStage:
-    screen = 2 * guards * screen_samples(guards, deterministic)
-    return PlannedStage("guarding other inputs", round((1 + _GUARD_FOLLOW_UP_SHARE) * screen))
+    with_edit = guards * screen_samples(guards, deterministic)
+    return PlannedStage("guarding other inputs", round(_GUARD_SAMPLES_FACTOR * with_edit))

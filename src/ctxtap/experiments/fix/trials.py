@@ -11,6 +11,10 @@ from ctxtap.experiments.fix.candidates import Candidate
 from ctxtap.experiments.fix.confirmation import Confirmation, Verdict, promising
 from ctxtap.experiments.fix.controls import controls_for
 from ctxtap.experiments.fix.guards import Guarding, Guards
+from ctxtap.stats.rates import Count
+
+# An edit waits behind the others if its first samples of the guards fail so many times more.
+_FAILURES_TO_FALL_BEHIND = 2
 
 
 @dataclass(eq=False)
@@ -19,6 +23,8 @@ class Trial:
 
     candidate: Candidate
     look: Arm
+    guard_glance: Count | None = None
+    """How a first sample of each guard fared, if that put the edit behind the others."""
     confirmation: Confirmation | None = None
     verdict: Verdict | None = None
     guarding: Guarding | None = None
@@ -54,7 +60,7 @@ class Trials:
         """Try the groups of edits in order, and a group's edits by how well they look."""
         tried = sum(map(len, groups))
         for group in filter(None, groups):
-            for trial in self._looked_at(group, usual_rate):
+            for trial in self._harmless_first(self._looked_at(group, usual_rate)):
                 self._confirm_and_guard(trial, tried, usual_rate, spared)
                 if self.is_near_tie or (trial.has_passed and trial.verdict == "halves"):
                     return
@@ -71,6 +77,17 @@ class Trials:
             if look not in chosen:
                 trial.verdict = "no-help"
         return [trials[look] for look in chosen]
+
+    def _harmless_first(self, trials: list[Trial]) -> list[Trial]:
+        """Put last the edits that seem to harm the guards, since a confirmation is dear."""
+        if len(trials) < 2 or not self._guard_stage or self._run.options.deterministic:
+            return trials
+        glances = {trial: self._guards.glance(trial.candidate) for trial in trials}
+        fewest = min(count.fails for count in glances.values())
+        for trial, count in glances.items():
+            if count.fails >= fewest + _FAILURES_TO_FALL_BEHIND:
+                trial.guard_glance = count
+        return sorted(trials, key=lambda trial: trial.guard_glance is not None)
 
     def _confirm_and_guard(
         self, trial: Trial, tried: int, usual_rate: float, spared: Sequence[Passage]

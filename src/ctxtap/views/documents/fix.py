@@ -74,7 +74,7 @@ def _the_cause(result: FixResult) -> list[Element]:
         elements += unit_list("It also passes without" if number else "The text at fault", fix)
     if not elements and result.located:
         elements.append(Paragraph(result.located, "Cause"))
-    return elements
+    return elements + unit_list("Suspects, not confirmed", result.suspects)
 
 
 def _guards(guards: Sequence[GuardResult]) -> list[Element]:
