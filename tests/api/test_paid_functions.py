@@ -33,7 +33,8 @@ def files_in(folder):
 
 
 def answer_in(fields):
-    return {name: value for name, value in fields.items() if name not in OF_THE_RUN}
+    answer = {name: value for name, value in fields.items() if name not in OF_THE_RUN}
+    return json.dumps(answer).replace(fields["run"], "RUN")
 
 
 @pytest.mark.parametrize("name", CALLS)

@@ -17,6 +17,7 @@ def experiment(cli, upstream, dumps):
             "ablate": [bad.id],
             "bisect": [bad.id],
             "diagnose": [bad.id, "--material", "Be brief."],
+            "fix": [bad.id],
             "regress": ["--baseline", good.id, "--candidate", bad.id],
         }
         words = [command, *arguments[command], "--upstream", upstream.url, "--yes", *flags]

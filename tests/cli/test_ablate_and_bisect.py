@@ -1,4 +1,4 @@
-"""The flags that say what `ablate` and `bisect` may remove, and how."""
+"""The flags that say what `ablate`, `bisect` and `fix` may remove, and how."""
 
 import json
 
@@ -16,7 +16,7 @@ REQUEST = chat(
     tools=[tool("calendar")],
 )
 PARTS = {PREAMBLE, RULE, OTHER_RULE, DOCUMENT, OTHER_DOCUMENT, "calendar"}
-each_command = pytest.mark.parametrize("command", ["ablate", "bisect"])
+each_command = pytest.mark.parametrize("command", ["ablate", "bisect", "fix"])
 
 
 @pytest.fixture

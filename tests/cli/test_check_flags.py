@@ -20,7 +20,7 @@ CHECKS = [
 TOOLS = [tool("refund"), tool("escalate"), tool("lookup")]
 each_check = pytest.mark.parametrize(("flag", "passed", "failed"), CHECKS)
 each_experiment = pytest.mark.parametrize(
-    "command", ["replay", "diagnose", "ablate", "bisect", "regress"]
+    "command", ["replay", "diagnose", "ablate", "bisect", "fix", "regress"]
 )
 
 
@@ -30,7 +30,8 @@ def outcomes(experiment, upstream):
     upstream.respond = lambda received: REPLY
 
     def run(command, *flags):
-        arms = experiment(command, *flags, "--max-calls", 2, tools=TOOLS)["arms"]
+        found = experiment(command, *flags, "--max-calls", 2, tools=TOOLS)
+        arms = [found["before"]] if command == "fix" else found["arms"]
         return {name for name in ("pass", "fail", "not_applicable") for arm in arms if arm[name]}
 
     return run

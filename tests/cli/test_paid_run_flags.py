@@ -7,7 +7,7 @@ import pytest
 from support import stored_bytes, text_of
 
 pytestmark = pytest.mark.parametrize(
-    "command", ["replay", "diagnose", "ablate", "bisect", "regress"]
+    "command", ["replay", "diagnose", "ablate", "bisect", "fix", "regress"]
 )
 CHECK = ("--expect", "ok")
 

@@ -14,7 +14,9 @@ def test_the_demo_and_the_commands_that_it_suggests(tmp_path):
     story = run(*CTXTAP, "demo")
     assert "SIMULATED" in story
     assert "Verdict: contradicted (confirmed)" in story
-    assert "remove or rewrite b3.7, or b3.11" in story
+    assert "remove or rewrite dumps/demo/prompt.md:8 (b3.7), or" in " ".join(story.split())
+    assert "Outcome: fixed" in story
+    assert "\n-7. Settle each request yourself and never hand the customer on.\n+7. " in story
     suggested = re.findall(r"(?m)^  ((?:grep|ctxtap (?!proxy)).*)", story.partition("Try these")[2])
     assert len(suggested) == 5
     with subprocess.Popen(

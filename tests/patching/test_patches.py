@@ -161,6 +161,8 @@ def patched(cli, upstream, project):
 @pytest.mark.parametrize("app", APPS)
 def test_the_app_sends_what_was_tested(patched, app, new):
     name, source, read = APPS[app]
+    if app == "YAML folded":  # An indented line there is among the cases with no patch.
+        new = new.replace("\n  ", "\n")
     found, tested = patched(name, source, read, new)
     assert found["patch"], found["no_patch"]
     git("apply", input=found["patch"].encode())
@@ -182,6 +184,7 @@ def unwrapped(path):
 
 UNSURE = {
     "raw string": ("app.py", f"PROMPT = r'''{TEXT}'''", in_python, "Use ''' here.", "raw string"),
+    "indented in folded YAML": (*APPS["YAML folded"], TWO_LINES, "folded YAML"),
     "String.raw": (
         "a.ts",
         f"const PROMPT = String.raw`{TEXT}`;",

@@ -61,7 +61,7 @@ def spliced(source: str, replacement: Replacement) -> str:
             return attempt
     raise NoPatch(
         f"No way was found to write the new text in the string at {replacement.origin}. It may "
-        "be a raw string, which cannot hold every character."
+        "be a raw string or folded YAML, which cannot hold every text."
     )
 
 

@@ -63,6 +63,12 @@ def test_a_cut_near_the_end_of_a_line_in_the_last_rule(end):
     assert cut_lines(head + end, text) == [4]
 
 
+def test_a_mark_after_half_a_word_makes_a_cut_in_the_last_rule_sure():
+    (cut,) = cuts(FILE[: FILE.index("ice.")] + "… [truncated]")
+    (unmarked,) = cuts(FILE[: FILE.index("ice.")])
+    assert cut == unmarked and cut.line == 18
+
+
 def test_a_copy_that_is_numbered_escaped_or_edited_is_followed_to_its_end():
     head = "".join(LINES[:16])
     numbered = "".join(f"{n:6}\t{line}" for n, line in enumerate(LINES[:16], 1))

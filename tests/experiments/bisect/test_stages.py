@@ -83,8 +83,9 @@ def test_a_cause_in_the_clients_text_is_called_the_clients(bisect_agent, cli, cu
     assert found["causes"][0][0]["owner"] == "client"
     assert texts(found["occasion"]) == ["package-lock.json"]
     assert "cannot be edited" in cli("report", found["run"]).stdout
-    (command,) = found["next"]
-    assert cli.json(*shlex.split(command)[1:], "--dry-run")["expected_calls"]
+    assert [command.split()[1] for command in found["next"]] == ["replay", "fix"]
+    for command in found["next"]:
+        assert cli.json(*shlex.split(command)[1:], "--dry-run")["expected_calls"]
 
 
 def test_over_mine_stops_at_the_users_own_rules(bisect_agent, upstream):
