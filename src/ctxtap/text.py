@@ -48,6 +48,11 @@ def clip(text: str, length: int = HEAD_LENGTH) -> str:
     return line[: length - 1] + "…"
 
 
+def folded(text: str) -> str:
+    """Return the text as a search compares it: printable, on one line, and without case."""
+    return " ".join(printable(text).split()).casefold()
+
+
 def plural(count: int, noun: str) -> str:
     """Return the count with its noun, such as "1 call" or "2,000 calls"."""
     ending = "" if count == 1 else "s"

@@ -1,5 +1,6 @@
 """Finding captures, and using a store from a program."""
 
+import json
 import sqlite3
 
 import pytest
@@ -69,4 +70,6 @@ def test_no_connection_is_left_open(dumps, monkeypatch, closed):
 
 def test_rows_can_be_streamed_from_a_store_that_nothing_else_holds(dumps):
     capture = record(dumps, HELLO)
-    assert [entry.id for entry in Store(dumps).index.mentioning("Hello")] == [capture.id]
+    assert [json.loads(row)["id"] for row in Store(dumps).index.as_json(Selection())] == [
+        capture.id
+    ]

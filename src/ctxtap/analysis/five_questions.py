@@ -255,13 +255,13 @@ def _named_rivals(context: Context, others: Sequence[str], copies: list[Passage]
         apart = [passage for passage in passages if not any(map(passage.overlaps, copies))]
         if not apart:
             raise InputError(
-                f"--other {clip(other)!r} is not in the request, apart from the material. "
+                f"--other {clip(other)!r} is not in the request, apart from --material. "
                 "Check its wording."
             )
         seen = [passage for passage in apart if not passage.unseen]
         if not seen:
             raise InputError(
-                f"--other {clip(other)!r} is no rival, because the model did not see it. "
+                f"--other {clip(other)!r} cannot conflict, because the model did not see it. "
                 "`ctxtap show` marks the unseen blocks."
             )
         named += [Rival(passage, "observed") for passage in seen]
@@ -324,7 +324,7 @@ def _rival_in_words(rival: Rival, report: RivalReport) -> str:
     verb = "says" if report.strength == "observed" else "may compete:"
     words = f"{where}, {verb} “{clip(report.text, 160).rstrip('.')}”"
     if report.supersedes == "rival":
-        return f"{words}, and says that it supersedes the material"
+        return f"{words}, and says that it supersedes the rule"
     if report.supersedes == "material":
         return f"{words}, which the text calls superseded"
     return words

@@ -136,7 +136,7 @@ def _run_overview(ref: str, keywords: DiagnoseKeywords, operator: Operator) -> O
         capture = resolve_in_project(store, ref, keywords)
         if options.checks or keywords.get("other") or keywords.get("instruction"):
             raise InputError(
-                "Replays test what became of some material. Name it with --material, or use "
+                "Replays test what became of one rule or fact. Name it with --material, or use "
                 "`bisect`."
             )
         result = experiment.overview(store, capture)

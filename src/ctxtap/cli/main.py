@@ -22,36 +22,51 @@ from ctxtap.store.out_files import DISK_FAILURES
 from ctxtap.text import printable
 
 # Each is defined in the file of its name in `commands/`. --help lists them with no import.
-_COMMANDS = {
-    "demo": "See it all on a simulated model, with no key.",
-    "proxy": "Record model calls on their way to an API.",
-    "run": "Run a command and record its model calls.",
-    "import": "Add recorded calls to the store.",
-    "ls": "List captures, oldest first.",
-    "show": "Show a capture's blocks, token counts and reply.",
-    "grep": "Find the blocks that hold a text.",
-    "trace": "Follow a rules file through conversations.",
-    "diff": "Show what changed between two requests.",
-    "cache": "Find where and why the prompt cache broke.",
-    "stats": "Show where the window goes, and what grew.",
-    "check": "Fail if a request breaks a limit: a gate for CI.",
-    "diagnose": "Ask why the model ignored something.",
-    "replay": "Send requests again, and count how often they fail.",
-    "ablate": "Measure the effect of each block.",
-    "bisect": "Find the smallest cause of a failure.",
-    "fix": "Go from an ignored rule to a tested patch.",
-    "regress": "Find which block of a new prompt lost the score.",
-    "classify": "Judge a revision for `git bisect run`.",
-    "history": "Find the first bad commit or configuration.",
-    "ui": "Browse the store on a local, read-only page.",
-    "report": "Write a capture or an experiment as one file.",
-    "export": "Hand captures to other tools.",
-    "pack": "Fold older captures into small archives.",
-    "unpack": "Restore packed captures to their folders: those named or filtered, or all.",
-    "prune": "Delete old captures.",
-    "vocab": "Download the tokenizer's vocabularies.",
-    "completion": "Print the script that completes commands, flags and ids.",
+_GROUPS = {
+    "Start here": {
+        "demo": "See it all on a simulated model, with no key.",
+        "run": "Run a command and record its model calls.",
+        "diagnose": "Ask why the model ignored something.",
+        "fix": "Go from an ignored rule to a tested patch.",
+    },
+    "Record in other ways": {
+        "import": "Add recorded calls to the store.",
+        "proxy": "Record model calls on their way to an API.",
+    },
+    "Look at what was sent, for free": {
+        "ui": "Browse the store on a local, read-only page.",
+        "ls": "List captures, oldest first.",
+        "show": "Show a capture's blocks, token counts and reply.",
+        "grep": "Find the blocks that hold a text.",
+        "trace": "Follow a rules file through conversations.",
+        "diff": "Show what changed between two requests.",
+        "cache": "Find where and why the prompt cache broke.",
+        "stats": "Show where the window goes, and what grew.",
+    },
+    "Test a cause with paid replays": {
+        "replay": "Send requests again, and count how often they fail.",
+        "bisect": "Find the smallest cause of a failure.",
+        "ablate": "Measure the effect of each block.",
+    },
+    "Catch and trace regressions": {
+        "check": "Fail if a request breaks a limit: a gate for CI.",
+        "regress": "Find which block of a new prompt lost the score.",
+        "classify": "Judge a revision for `git bisect run`.",
+        "history": "Find the first bad commit or configuration.",
+    },
+    "Share and tidy up": {
+        "report": "Write a capture or a run as one file.",
+        "export": "Hand captures to other tools.",
+        "pack": "Fold older captures into small archives.",
+        "unpack": "Restore packed captures to their folders: those named or filtered, or all.",
+        "prune": "Delete old captures.",
+    },
+    "Set up": {
+        "vocab": "Download the tokenizer's vocabularies.",
+        "completion": "Print the script that completes commands, flags and ids.",
+    },
 }
+_COMMANDS = [name for group in _GROUPS.values() for name in group]
 
 
 # `git bisect run` reads any exit code from 1 to 127 as a verdict, and stops at a higher one.
@@ -97,8 +112,10 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(_COMMANDS.items()))
+        width = max(map(len, _COMMANDS))
+        for title, group in _GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), text) for name, text in group.items()])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
@@ -180,10 +197,12 @@ def main() -> None:
     """The debugger for "the model ignored my instruction".
 
     \b
-      ctxtap demo                                       the whole story, with no key
-      ctxtap proxy --upstream https://api.openai.com    record what your app sends
-      ctxtap diagnose last --material "the rule"        find out why it was ignored
+      ctxtap demo                                    see the whole story, with no key
+      ctxtap run -- python app.py                    record what your app sends
+      ctxtap diagnose last --material "Be brief"     ask why a rule was ignored, for free
+      ctxtap fix last --material "Be brief"          pay for replays, and get a tested patch
 
-    REF is a capture's id or part of one, a provider's response or request id, `last`, `last~2`, a
-    capture folder, or a file that holds a request body.
+    A capture is one recorded request with its reply. Commands name it by a REF: its id or a part
+    of that, `last`, `last~2`, the provider's id for the call, its folder, or a file that holds a
+    request body. --material is the rule or fact that the model ignored.
     """

@@ -19,6 +19,9 @@ _MAX_NESTING = 3
 _NAME_LENGTH = 80
 _HASH_LENGTH = 12
 
+HEADER_LINE = re.compile(r"^(?:===== b\d+ \w+ role=|----- b\d+ again, ).*", re.MULTILINE)
+"""A line of `context.txt` that is ours, and no part of the request."""
+
 
 def render_block(block: Block) -> str:
     """Return a header line and the block's text. `context.txt` is these, one after another."""

@@ -119,6 +119,7 @@ def _suggestions(refund_id: str, dumps: Path) -> list[str]:
     ]
     model_url = f"http://127.0.0.1:{SERVE_PORT}"
     replay = ["replay", refund_id, "--expect-tool", "escalate", "--upstream", model_url]
+    browse = ["ui", "--open", "--source", str(dumps / "demo/prompt.md")]
     return [
         "",
         f"# The captures are in {dumps}. Try these, which are free and offline:",
@@ -127,8 +128,8 @@ def _suggestions(refund_id: str, dumps: Path) -> list[str]:
         "# To replay, start the simulated model in another terminal with "
         "`ctxtap demo --serve`, then:",
         f"  {_as_typed(replay, dumps)}",
-        "# To record your own app:",
-        "  ctxtap proxy --upstream https://api.openai.com",
+        f"# To browse them, with the causes marked: {_as_typed(browse, dumps)}",
+        "# To record your own app: ctxtap run -- python app.py",
     ]
 
 

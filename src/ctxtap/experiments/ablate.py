@@ -65,7 +65,7 @@ def ablate(
     with run.running(operator, samples * expected_arms, samples * most_arms):
         # Round by round, so that a spent budget leaves every arm with some samples.
         for _ in range(samples):
-            run.sample([baseline, *arms], f"ablating {len(without_one)} units")
+            run.sample([baseline, *arms], f"ablating {len(without_one)} passages")
         cures = [unit for unit, arm in without_one.items() if test.helps(arm, baseline)]
         other_way = SubsetOracle(run, oracle.space.other_way())
         cross_checks = _cross_check_arms(other_way, cures[:_MOST_CROSS_CHECKS])

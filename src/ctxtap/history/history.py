@@ -56,7 +56,7 @@ def classify_here(options: TrialOptions) -> ClassifyResult:
     run = TrialRun("classify", options)
     folder = Path.cwd()
     commit = checked_out_commit(folder)
-    with open_runner(options.access, run.id) as runner:
+    with run.noting_errors(), open_runner(options.access, run.id) as runner:
         classification = run.classify(
             runner, options.command, TrialSite(folder), commit or "(no commit)", why="classify"
         )
@@ -116,7 +116,7 @@ def search_history(
     )
     stopped: TrialStopReason | None = None
     try:
-        with open_runner(options.access, run.id) as runner, timeline.opened():
+        with run.noting_errors(), open_runner(options.access, run.id) as runner, timeline.opened():
             search.run()
     except TrialsSpentError:
         stopped = "budget"

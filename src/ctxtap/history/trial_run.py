@@ -1,6 +1,7 @@
 """One run of `classify` or `history`: its budget of trials, its log, and its artifacts."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -63,6 +64,9 @@ class TrialRun:
     @property
     def folder(self) -> Path:
         return self._journal.folder
+
+    def noting_errors(self) -> AbstractContextManager[None]:
+        return self._journal.noting_errors()
 
     def classify(
         self,

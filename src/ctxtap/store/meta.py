@@ -16,6 +16,7 @@ from ctxtap.clients.identity import Identity
 from ctxtap.clients.purpose import Purpose
 from ctxtap.context.model import Kind, Notice, Span
 from ctxtap.context.ownership import Owner
+from ctxtap.context.plaintext import leaves
 from ctxtap.context.reply import Reply, State, ToolCall, Usage
 from ctxtap.context.unrecorded import UnrecordedPart
 from ctxtap.context.unseen_reasons import UnseenReason, mark_label
@@ -105,6 +106,14 @@ class ReplyRow(msgspec.Struct, frozen=True, kw_only=True):
             error=reply.error,
             usage=reply.usage,
         )
+
+    @property
+    def texts(self) -> list[str]:
+        """Its text, the name and the arguments of each tool call, and its error."""
+        texts = [self.text]
+        for call in self.tool_calls:
+            texts += [call.name, *leaves(call.arguments)]
+        return [*texts, self.error or ""]
 
     def to_dict(self) -> dict[str, Any]:
         return as_object(msgspec.to_builtins(self))

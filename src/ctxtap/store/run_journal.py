@@ -10,15 +10,15 @@ otherwise than the real one, so their verdict on such a reply is stored too.
 
 import os
 import threading
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 
 from ctxtap import config
 from ctxtap.context.reply import Reply
-from ctxtap.errors import InputError
+from ctxtap.errors import CtxtapError, InputError
 from ctxtap.masking.environment import environment_secrets
 from ctxtap.masking.masker import Masker
 from ctxtap.results import Result
@@ -26,7 +26,7 @@ from ctxtap.store import atomic_files
 from ctxtap.store.intake import new_id
 from ctxtap.store.meta import FORMAT_VERSION
 from ctxtap.store.reading import READING
-from ctxtap.store.runs import LAST_RUN, find_run, read_run
+from ctxtap.store.runs import ERROR_FILE, LAST_RUN, find_run, read_run
 from ctxtap.wire.json_values import Json, as_object, loads
 
 _VERDICTS = "verdicts.jsonl"
@@ -88,12 +88,23 @@ class Journal:
         try:
             atomic_files.private_folder(self.folder.parent)
             self.folder.mkdir(mode=0o700, exist_ok=True)
+            (self.folder / ERROR_FILE).unlink(missing_ok=True)
             _end_last_line(self.folder / "calls.jsonl")
             if (self.folder / _VERDICTS).exists():
                 _end_last_line(self.folder / _VERDICTS)
         except OSError as error:
             raise atomic_files.unwritable(self._root, error) from error
         self._save("run.json", atomic_files.encode(self._header, indent=True))
+
+    @contextmanager
+    def noting_errors(self) -> Iterator[None]:
+        """Store the error that ends a block, so that the run is not taken to be still going."""
+        try:
+            yield
+        except CtxtapError as error:
+            with suppress(CtxtapError):  # The first error is the one to tell.
+                self.save_json(ERROR_FILE, {"message": str(error)})
+            raise
 
     def take(self, key: str) -> Reply | None:
         """Return a reply that an earlier start of this run paid for. Each is given out once."""
@@ -186,9 +197,9 @@ class Journal:
 
     def _load_replies(self) -> None:
         try:
-            calls = _read_lines(self.folder / "calls.jsonl")
+            calls = read_lines(self.folder / "calls.jsonl")
             has_verdicts = (self.folder / _VERDICTS).exists()
-            verdicts = _read_lines(self.folder / _VERDICTS) if has_verdicts else []
+            verdicts = read_lines(self.folder / _VERDICTS) if has_verdicts else []
         except OSError as error:
             raise InputError(
                 f"Cannot resume {self.id}: {error.strerror}. Start a new run."
@@ -225,7 +236,8 @@ def _digest_in(key: str) -> str:
     return key.partition(":")[0]
 
 
-def _read_lines(path: Path) -> list[Json]:
+def read_lines(path: Path) -> list[Json]:
+    """Return the whole lines of one of a run's files of JSON lines."""
     rows = []
     for line in path.read_bytes().splitlines():
         with suppress(ValueError):  # A crash cut this line short.

@@ -1,6 +1,7 @@
 """Finding and reading the runs that experiments left in a store."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from ctxtap.store.store import Store
 from ctxtap.wire.json_values import Json, as_count, as_list, as_text, read_object
 
 LAST_RUN = "last-run"
+ERROR_FILE = "error.json"
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,9 @@ class StoredRun:
     header: Json
     """`run.json`: the command, and what it was asked."""
     result: Json
-    """`result.json`. It is empty while the run goes on, or if it was killed."""
+    """`result.json`. It is empty while the run goes on, or if it was killed or failed."""
+    error: str = ""
+    """The message of the error that ended it, if one did."""
 
     @property
     def id(self) -> str:
@@ -83,7 +87,18 @@ def read_run(folder: Path) -> StoredRun:
         raise InputError(
             f"Run {folder.name} has format version {version}. Upgrade ctxtap to open it."
         )
-    return StoredRun(folder, header, _read_if_there(folder / "result.json"))
+    error = as_text(_read_if_there(folder / ERROR_FILE).get("message"))
+    return StoredRun(folder, header, _read_if_there(folder / "result.json"), error)
+
+
+def runs_on(root: Path, capture_id: str) -> list[StoredRun]:
+    """Return the readable runs that are about a capture, latest first."""
+    runs = []
+    for folder in reversed(run_folders(root)):
+        with suppress(InputError):
+            if StoredRun(folder, _read_if_there(folder / "run.json"), {}).capture == capture_id:
+                runs.append(read_run(folder))
+    return runs
 
 
 def _matching_runs(root: Path, ref: str) -> list[Path]:

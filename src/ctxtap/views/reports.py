@@ -8,16 +8,22 @@ from msgspec.structs import replace
 from ctxtap.analysis.changes.diff import diff_captures
 from ctxtap.experiments.core.results import RunResult
 from ctxtap.masking.masker import Masker
+from ctxtap.results import Result
 from ctxtap.store.capture import Capture
 from ctxtap.store.masked_store import MaskedStore
 from ctxtap.store.run_journal import run_masker
 from ctxtap.store.runs import StoredRun, read_run
+from ctxtap.text import clip, plural
 from ctxtap.userfiles import UserText
 from ctxtap.views.document import Command, Document, Element, Listing, Paragraph
 from ctxtap.views.documents.capture import capture_document
 from ctxtap.views.documents.diagnose import finding_lists, question_list
-from ctxtap.views.documents.stored_run import run_document
-from ctxtap.views.html import page_data, render
+from ctxtap.views.documents.stored_run import document_of, stored_result
+from ctxtap.views.html import render
+from ctxtap.views.html.capture_details import CaptureDetails, capture_details
+from ctxtap.views.html.marks import marks_of
+from ctxtap.views.html.run_causes import how_sure
+from ctxtap.views.html.turns import turns_and_cache
 from ctxtap.views.json_output import as_json
 from ctxtap.views.markdown import as_markdown
 
@@ -36,9 +42,11 @@ def run_report(folder: Path, markdown: bool) -> str:
     """Return the report of a stored run, in Markdown or else in HTML."""
     stored = read_run(folder)
     # The run may be older than masking, or than a `redact` pattern.
-    run = StoredRun(folder, stored.header, run_masker().value(stored.result))
-    document = run_document(run)
-    return as_markdown(document) if markdown else _run_as_html(run, document)
+    masker = run_masker()
+    run = StoredRun(folder, stored.header, masker.value(stored.result), masker.text(stored.error))
+    result = stored_result(run)
+    document = document_of(run, result)
+    return as_markdown(document) if markdown else _run_as_html(run, result, document)
 
 
 def result_file(result: RunResult, document: Document, out: Path) -> str:
@@ -46,19 +54,21 @@ def result_file(result: RunResult, document: Document, out: Path) -> str:
     if wants_markdown(out):
         return as_markdown(document)
     if result.folder and out.suffix.lower() in (".html", ".htm"):
-        return _run_as_html(read_run(Path(result.folder)), document)
+        return _run_as_html(read_run(Path(result.folder)), result, document)
     return f"{as_json(result)}\n"
 
 
-def _run_as_html(run: StoredRun, document: Document) -> str:
-    return render.render("run", _ANY_STORE, live=False, run=run, document=document, stored=False)
+def _run_as_html(run: StoredRun, result: Result | None, document: Document) -> str:
+    return render.render(
+        "run", _ANY_STORE, None, run=run, document=document, how_sure=how_sure(result)
+    )
 
 
 def capture_report(
     store: MaskedStore, capture: Capture, material: UserText | None, markdown: bool
 ) -> str:
     """Return the report of a capture, with what became of the material if one is named."""
-    details = page_data.capture_details(store, capture, material)
+    details = capture_details(store, capture, material)
     if material:
         # The material may hold what the capture has masked.
         masker = Masker(store.config)
@@ -74,22 +84,41 @@ def capture_report(
         previous = store.open(details.previous)
         if previous.is_parsed and capture.is_parsed:
             diff = diff_captures(previous, capture)
+    turns, _ = turns_and_cache(store, store.conversation_of(capture))
     return render.render(
         "capture",
         _ANY_STORE,
-        live=False,
+        None,
         view=details,
-        turns=page_data.turns(store, store.conversation_of(capture)),
+        summary=_summary(details),
+        marks=marks_of(details, blames={}, search=None),
+        turns=turns,
         diff=diff,
         material=material.text if material else None,
-        problem="",
-        in_full=None,
     )
 
 
-def _with_quotes_masked(
-    details: page_data.CaptureDetails, masker: Masker
-) -> page_data.CaptureDetails:
+def _summary(details: CaptureDetails) -> str:
+    """Return what a report says first. The URL may name a private host, and stays out of it."""
+    meta = details.capture.meta
+    size = plural(meta.tokens.reported or meta.tokens.total, "token")
+    sentences = [
+        f"A request of {size} to {clip(meta.model or 'an unknown model')}, sent on "
+        f"{meta.time[:10]} at {meta.time[11:16]}, in the state {meta.state}."
+    ]
+    if details.material:
+        sentences.append(
+            f"The rule you asked about: {details.material.questions['present'].evidence}"
+        )
+    if details.findings:
+        codes = ", ".join(dict.fromkeys(finding.code for finding in details.findings))
+        sentences.append(f"It has {plural(len(details.findings), 'finding')}: {codes}.")
+    elif details.capture.is_parsed:
+        sentences.append("No sign of a broken request was found.")
+    return " ".join(sentences)
+
+
+def _with_quotes_masked(details: CaptureDetails, masker: Masker) -> CaptureDetails:
     """Return a capture's details, masked wherever their answers quote the material."""
     answers = details.material
     if answers is None:
@@ -100,7 +129,7 @@ def _with_quotes_masked(
     return dataclasses.replace(details, material=masked)
 
 
-def _capture_as_markdown(details: page_data.CaptureDetails, material: UserText | None) -> str:
+def _capture_as_markdown(details: CaptureDetails, material: UserText | None) -> str:
     meta = details.capture.meta
     answers: list[Element] = []
     if details.material:
@@ -117,13 +146,12 @@ def _capture_as_markdown(details: page_data.CaptureDetails, material: UserText |
         Command("To look into it:", render.command_in(_ANY_STORE, *words)),
     ]
     document = capture_document(meta, _MOST_BLOCKS)
-    # The URL may name a private host, and stays out of what is pasted into a ticket.
-    summary = f"A request to {meta.model or 'an unknown model'}, in the state {meta.state}."
+    summary = _summary(details)
     elements = [*answers, *document.elements]
     return as_markdown(replace(document, summary=summary, elements=elements, appendix=appendix))
 
 
-def _own_text(details: page_data.CaptureDetails) -> list[Element]:
+def _own_text(details: CaptureDetails) -> list[Element]:
     """Return which lines of the user's files are in the request, and in which units."""
     rows = []
     for file, units in details.own_units_by_file.items():

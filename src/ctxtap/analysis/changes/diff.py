@@ -157,8 +157,8 @@ def change_of(pair: Pair) -> BlockChange:
 
 def settings_changes(old: Request, new: Request) -> list[BlockChange]:
     """Return a change for each setting that differs. Its one `Words` holds the two values."""
-    before = _settings(old)
-    after = _settings(new)
+    before = settings_of(old)
+    after = settings_of(new)
     return [
         _setting_change(name, before.get(name), after.get(name))
         for name in before | after
@@ -166,7 +166,7 @@ def settings_changes(old: Request, new: Request) -> list[BlockChange]:
     ]
 
 
-def _settings(request: Request) -> dict[str, object]:
+def settings_of(request: Request) -> dict[str, object]:
     """Return the settings by name. An object is opened one level, as in `thinking.type`."""
     settings: dict[str, object] = {}
     for name, value in request.fields.items():

@@ -1,7 +1,7 @@
 """What a detector is given, and what it gives back."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
@@ -20,6 +20,19 @@ _MOST_QUOTED = 4
 
 
 @dataclass(frozen=True)
+class TextSpan:
+    """Some characters of a block's text."""
+
+    block: str
+    start: int
+    end: int
+
+    @classmethod
+    def of(cls, passage: Passage) -> "TextSpan":
+        return cls(passage.block.id, passage.start, passage.end)
+
+
+@dataclass(frozen=True)
 class Finding:
     """Something that looks wrong in a capture."""
 
@@ -30,12 +43,14 @@ class Finding:
     fix: str
     origin: Origin | None = None
     """Where in the user's files the first text that it is about begins, if that is known."""
+    spans: list[TextSpan] = field(default_factory=list)
+    """The text that it is about, where that is less than whole blocks."""
 
     @classmethod
     def at(cls, passage: Passage, code: str, complaint: str, fix: str) -> "Finding":
         """Return a finding whose message is the passage's place, and then the complaint."""
         message = f"{describe(passage)} {complaint}"
-        return cls(code, message, [passage.block.id], fix, passage.origin)
+        return cls(code, message, [passage.block.id], fix, passage.origin, [TextSpan.of(passage)])
 
 
 @dataclass(frozen=True)

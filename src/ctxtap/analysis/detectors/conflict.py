@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ctxtap.analysis.block_names import describe
 from ctxtap.analysis.conflicts.find import clashes, quoted
-from ctxtap.analysis.detectors.base import DetectorInput, Finding
+from ctxtap.analysis.detectors.base import DetectorInput, Finding, TextSpan
 from ctxtap.context.model import Passage
 from ctxtap.text import clip
 
@@ -20,6 +20,7 @@ def detect(given: DetectorInput) -> Iterator[Finding]:
             message=f"{_says(earlier)}; later, {_says(later)}.",
             blocks=[earlier.block.id, later.block.id],
             fix="Take the old statement out when the new one goes in.",
+            spans=[TextSpan.of(earlier), TextSpan.of(later)],
         )
 
 

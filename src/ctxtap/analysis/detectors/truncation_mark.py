@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ctxtap.analysis.block_names import label
-from ctxtap.analysis.detectors.base import DetectorInput, Finding
+from ctxtap.analysis.detectors.base import DetectorInput, Finding, TextSpan
 from ctxtap.analysis.detectors.surroundings import Surroundings
 from ctxtap.analysis.truncation_marks import explicit_marks
 from ctxtap.context.model import Block
@@ -33,6 +33,7 @@ def detect(given: DetectorInput) -> Iterator[Finding]:
                 message=f"{label(block)} has a truncation mark: “{clip(mark[0], 80)}”.",
                 blocks=[block.id],
                 fix="Raise the limit, if the model needed the rest.",
+                spans=[TextSpan(block.id, *mark.span())],
             )
 
 

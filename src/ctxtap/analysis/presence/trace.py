@@ -1,6 +1,6 @@
 """`ctxtap trace`: following each rule of a file through each conversation and its sub-agents."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -91,17 +91,10 @@ def follow(
     store: Store, entries: Iterable[Entry], rules: Sequence[Rule]
 ) -> tuple[list[TracedConversation], list[TracedRule]]:
     """Return the conversations of some turns, and each rule with its fates in that order."""
-    by_conversation: dict[str, list[Entry]] = {}
-    for entry in entries:
-        if entry.is_side_call:
-            continue
-        if entry.format != UNKNOWN or is_withheld(store.open(entry)):
-            by_conversation.setdefault(entry.conversation, []).append(entry)
-
     finder = RuleFinder(rules)
     conversations = []
     traced = [TracedRule(rule.file, rule.line, rule.text, []) for rule in rules]
-    for name, own_entries in by_conversation.items():
+    for name, own_entries in _by_conversation(store, entries).items():
         first = own_entries[0]
         captures = (joined(store, store.open(entry)) for entry in own_entries)
         fates, cuts = _fates(name, captures, finder)
@@ -123,6 +116,35 @@ def follow(
             traced[number] = _as_maybe_misread(traced[number], rule.legacy_file)
             conversations = [replace(one, never_got_rules=False) for one in conversations]
     return conversations, traced
+
+
+def statuses_by_request(
+    store: Store, entries: Iterable[Entry], rules: Sequence[Rule]
+) -> dict[str, list[RuleStatus]]:
+    """Return the status of each rule in each turn, by the turn's id, as `follow` counts them."""
+    finder = RuleFinder(rules)
+    found = {}
+    for name, own_entries in _by_conversation(store, entries).items():
+        fates = [RuleFate(name) for _ in rules]
+        captures = (joined(store, store.open(entry)) for entry in own_entries)
+        for turn, statuses in _recorded_turns(captures, finder, fates):
+            found[turn.capture_id] = statuses
+    for number, rule in enumerate(rules):
+        if rule.legacy_file and all(row[number] != "whole" for row in found.values()):
+            for row in found.values():
+                row[number] = "unknown"
+    return found
+
+
+def _by_conversation(store: Store, entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    """Return the turns that could hold rules, by their conversations."""
+    by_conversation: dict[str, list[Entry]] = {}
+    for entry in entries:
+        if entry.is_side_call:
+            continue
+        if entry.format != UNKNOWN or is_withheld(store.open(entry)):
+            by_conversation.setdefault(entry.conversation, []).append(entry)
+    return by_conversation
 
 
 def _never_got(rules: Sequence[Rule], fates: Sequence[RuleFate]) -> bool:
@@ -173,9 +195,19 @@ def _fates(
     """Return what became of each rule in one conversation, and where its files were cut."""
     evidence = CutEvidence(finder.rules)
     fates = [RuleFate(conversation) for _ in finder.rules]
+    for turn, _ in _recorded_turns(captures, finder, fates):
+        evidence.add(turn.found)
+    return fates, evidence.cuts(in_doubt={rule for rule, fate in enumerate(fates) if fate.unknown})
+
+
+def _recorded_turns(
+    captures: Iterable[Capture], finder: RuleFinder, fates: Sequence[RuleFate]
+) -> Iterator[tuple[_TracedTurn, list[RuleStatus]]]:
+    """Add each request of a conversation to the rules' fates, and yield it with their statuses."""
     previous: _TracedTurn | None = None
     for capture in captures:
         turn = _next_turn(capture, previous, finder)
+        statuses = []
         for rule, fate in enumerate(fates):
             status = turn.status_of(rule)
             copy = turn.found.copies.get(rule)
@@ -186,12 +218,12 @@ def _fates(
             if turn.unrecorded and status == "unknown":
                 copy = RuleCopy(status, f"The log does not record {in_words(turn.unrecorded)}.", "")
             _record(fate, status, copy, turn.number)
+            statuses.append(status)
             is_lacking = status not in ("whole", "unknown")
             if is_lacking and previous and previous.status_of(rule) == "whole":
                 fate.lost.append(_loss(rule, previous, turn))
-        evidence.add(turn.found)
+        yield turn, statuses
         previous = turn
-    return fates, evidence.cuts(in_doubt={rule for rule, fate in enumerate(fates) if fate.unknown})
 
 
 def _next_turn(capture: Capture, previous: _TracedTurn | None, finder: RuleFinder) -> _TracedTurn:

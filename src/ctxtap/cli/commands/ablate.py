@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @ref_argument()
-@samples_option("Samples per arm.  [default: 20; 2 if --deterministic]")
+@samples_option("Replays of each variant.  [default: 20; 2 if --deterministic]")
 @scope_options
 @source_option
 @paid_run_options

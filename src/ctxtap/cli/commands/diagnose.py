@@ -25,9 +25,9 @@ if TYPE_CHECKING:
 @click.option(
     "--instruction",
     metavar="TEXT",
-    help="What tells the model to use the material; kept when isolating.",
+    help="What tells the model to use the rule or fact; kept when isolating.",
 )
-@samples_option("The most samples per arm.  [default: 40; 2 if --deterministic]")
+@samples_option("The most replays of each variant.  [default: 40; 2 if --deterministic]")
 @source_option
 @paid_run_options
 def diagnose(
@@ -41,7 +41,7 @@ def diagnose(
     """Ask why the model ignored something.
 
     Is it absent, contradicted, badly placed or drowned, or is it the prompt? With no check this is
-    offline and free. With one, it replays variants to test each answer. With no material, it
+    offline and free. With one, it replays variants to test each answer. With no --material, it
     reviews the whole capture.
 
     \b

@@ -23,13 +23,13 @@ if TYPE_CHECKING:
     default=run_defaults.REPLAY_SAMPLES,
     show_default=True,
     metavar="N",
-    help="Samples per arm.",
+    help="Replays of each variant.",
 )
 @click.option(
     "--drop",
     multiple=True,
     metavar="UNIT",
-    help="Delete it. A UNIT is an id, a kind, a name, or text that it holds.",
+    help="Delete it. A UNIT is a piece of the request, named by its id, kind, name or text.",
 )
 @click.option(
     "--fill", multiple=True, metavar="UNIT", help="Replace it with filler of the same length."

@@ -1,4 +1,4 @@
-"""`ctxtap report`: write a capture or an experiment as one file."""
+"""`ctxtap report`: write a capture or a run as one file."""
 
 from pathlib import Path
 
@@ -25,7 +25,7 @@ from ctxtap.store.locks import again_if_pruned
     help="The file: Markdown if it ends in .md or .txt, else HTML.  [default: Markdown on stdout]",
 )
 @click.option(
-    "--material", metavar="TEXT", help="Mark this instruction or fact and its rivals, or @FILE."
+    "--material", metavar="TEXT", help="Mark this rule or fact and any conflicting text, or @FILE."
 )
 @click.option("--markdown", is_flag=True, help="Markdown, whatever the file is called.")
 @source_option
@@ -41,7 +41,7 @@ def report(
     dumps: Path,
     as_json: bool,
 ) -> None:
-    """Write a capture or an experiment as one file.
+    """Write a capture or a run as one file.
 
     RUN is a run's id or folder, or `last-run`. An HTML report of a capture holds its whole
     context.

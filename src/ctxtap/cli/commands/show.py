@@ -30,11 +30,13 @@ if TYPE_CHECKING:
 @click.option("--text", is_flag=True, help="The whole context, as in context.txt.")
 @click.option("--raw", is_flag=True, help="The exact request body.")
 @click.option(
-    "--units", is_flag=True, help="The instructions that an experiment can remove, with their ids."
+    "--units",
+    is_flag=True,
+    help="List its units: the passages that a run can edit, with their ids.",
 )
-@many("--owner", "OWNER", "Only the units of you, client, user or data.")
-@many("--kind", "KIND", "Only the units in blocks of this kind, such as system or tools.")
-@click.option("--grep", metavar="TEXT", help="Only the units with this in their text or origin.")
+@many("--owner", "OWNER", "Only the passages of you, client, user or data.")
+@many("--kind", "KIND", "Only the passages in blocks of this kind, such as system or tools.")
+@click.option("--grep", metavar="TEXT", help="Only the passages with this in their text or origin.")
 @source_option
 @window_option
 @dumps_option
@@ -96,11 +98,11 @@ def _print_units(rows: list["UnitRow"], meta: "Meta", is_filtered: bool) -> None
         say(unit_table(shown, meta.blocks))
     if len(shown) < len(rows):
         note(
-            f"{len(rows) - len(shown):,} units of the client's text and of data are left out. "
+            f"{len(rows) - len(shown):,} passages of the client's text and of data are left out. "
             "Use --owner client, --owner data or a pipe."
         )
     elif not rows and is_filtered:
-        note("No unit matches those filters.")
+        note("No passage matches those filters.")
 
 
 def _print_body(body: bytes) -> None:

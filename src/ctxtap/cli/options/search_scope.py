@@ -21,7 +21,7 @@ scope_options = options(
         "--keep",
         multiple=True,
         metavar="UNIT",
-        help="Never remove this: an id, a kind, a name, or text that it holds.",
+        help="Never remove this UNIT: a piece of the request, named by its id, kind, name or text.",
     ),
     click.option(
         "--include",

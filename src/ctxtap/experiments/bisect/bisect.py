@@ -62,7 +62,7 @@ def bisect(
         controls = False
         run.warn(
             "no-controls",
-            "--controls reorders and cuts the units of one request, so it is skipped with --good.",
+            "--controls reorders and cuts the text of one request, so it is skipped with --good.",
         )
 
     bisection = Bisection(run, levels, scope, controls)

@@ -100,11 +100,11 @@ _UNCONFIRMED: dict[SearchStatus, Conclusion] = {
     "length": Conclusion(
         "no-cause",
         "It fails less the more is removed, whatever that is: an effect of length, not of any "
-        "unit.",
+        "passage.",
     ),
     "diffuse": Conclusion(
         "inconclusive",
-        "It passes only when many units are removed, and no small set of them explains it. The "
+        "It passes only when many passages are removed, and no small set of them explains it. The "
         "fault may be where the ignored text sits, or how much surrounds it. `ctxtap diagnose` "
         "with the same checks tests both.",
     ),
@@ -146,7 +146,7 @@ def nothing_found(levels: Levels, not_searched: int) -> Conclusion:
         return Conclusion("no-cause", summary)
     places = "in a combination that was not tried, in something missing, or in the model"
     if not_searched:
-        places = f"in the {plural(not_searched, 'unit')} that no arm removed, {places}"
+        places = f"in the {plural(not_searched, 'passage')} that no variant removed, {places}"
     summary = f"No removal that was tried cures the failure. Its cause may lie {places}."
     return Conclusion("no-cause", summary)
 
@@ -188,8 +188,8 @@ def _what_was_confirmed(result: SearchResult) -> str:
         )
     if result.effects:
         return (
-            "No one unit causes the failure: several each add a little. This removal is shown to "
-            "help, and more than removing as much other text does."
+            "No one passage causes the failure: several each add a little. This removal is shown "
+            "to help, and more than removing as much other text does."
         )
     if not result.causes:
         return (
@@ -201,5 +201,5 @@ def _what_was_confirmed(result: SearchResult) -> str:
         return f"{count} separate causes each make it fail, so a fix must break them all."
     (cause,) = result.causes
     if len(cause) == 1:
-        return "One unit causes the failure."
-    return f"{len(cause)} units cause the failure together."
+        return "One passage causes the failure."
+    return f"{len(cause)} passages cause the failure together."

@@ -168,7 +168,7 @@ def _warn_about_fixes(run: Run, finding: Finding) -> None:
 def _warn_of_pinned_tools(run: Run) -> None:
     if pinned := pinned_tools(run.request):
         names = ", ".join(sorted(pinned))
-        run.warn("tool-kept", f"No arm removed {names}, which the request needs to be valid.")
+        run.warn("tool-kept", f"No variant removed {names}, which the request needs to be valid.")
 
 
 def _calls_needed(run: Run, progress: Progress) -> int | None:

@@ -176,7 +176,7 @@ class Run:
         transport = Transport(
             self._target, self.request.format, options.timeout, options.concurrency, self.masker
         )
-        with closing(transport):
+        with self._journal.noting_errors(), closing(transport):
             caller = Caller(self._target, transport, self._gate, self._journal, self.tariff)
             sampler = self._make_sampler(caller)
             self._sampler = sampler
@@ -487,7 +487,7 @@ class Run:
             self.warn(
                 "thinking-removed",
                 f"{self.model} binds its thinking to all that precedes it, so earlier thinking "
-                "is taken out of every arm, the baseline too.",
+                "is taken out of every variant, the baseline too.",
             )
         return edits
 

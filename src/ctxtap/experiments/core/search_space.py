@@ -170,12 +170,12 @@ def levels_of(request: Request, scope: Scope, checks: Checks, in_depth: bool = F
     if not levels and set(over) == {"mine"}:
         raise NothingToSearchError(
             "The request has no instruction of yours to search. Run this in the project's folder, "
-            "or drop --over mine. `ctxtap show REF --units` says whose each unit is."
+            "or drop --over mine. `ctxtap show REF --units` says whose each passage is."
         )
     if not levels:
         raise NothingToSearchError(
             "There is nothing to search: the task preamble, the output format and the question "
-            "stay unless named with --include. `ctxtap show REF --units` lists the units."
+            "stay unless named with --include. `ctxtap show REF --units` lists the passages."
         )
     return levels
 

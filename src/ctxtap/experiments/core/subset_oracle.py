@@ -93,7 +93,7 @@ class SubsetOracle:
             self.run.warn(
                 "not-sent",
                 "Variants that make no valid request were not sent, and say nothing of their "
-                f"units. The first was “{arm.label}”: {refusal}",
+                f"passages. The first was “{arm.label}”: {refusal}",
             )
 
     def warn_of_disagreement(self, arm: Arm) -> None:

@@ -48,5 +48,5 @@ def _steady_input_count(arm: Arm) -> int | None:
 
 
 def _input_count(run: Run, arm: Arm) -> int | None:
-    (sample,) = run.sample([arm], "checking that the material arrives")
+    (sample,) = run.sample([arm], "checking that the rule arrives")
     return sample.reply.usage.context

@@ -124,7 +124,7 @@ class ContradictionTest:
         is_deterministic = self._run.options.deterministic
         pair = None if is_deterministic else (arm, controls[0])
         arms = [beside, arm] if is_deterministic else [beside, arm, controls[0]]
-        baseline = rounds.play(arms, "deleting the rivals", pair)
+        baseline = rounds.play(arms, "deleting the conflicting text", pair)
         evidence = f"Without {_in_words(culprits)} it {versus(arm, baseline)}"
         if rounds.test.still_fails(arm, baseline):
             return Outcome("no", f"{evidence}, so that is not the whole cause.", "confirmed")

@@ -25,7 +25,7 @@ from ctxtap.userfiles import UserText
 
 _LIMITING_CODES = ("side-call", "unrecorded")
 _NO_REPLAY = Notice(
-    "no-replay", "Nothing was replayed: replays need material that the model is known to have got."
+    "no-replay", "Nothing was replayed: replays need a rule that the model is known to have got."
 )
 
 
@@ -117,7 +117,7 @@ def _offline_result(capture: Capture, answers: OfflineAnswers, has_checks: bool)
     # Unlike Path.is_file, this takes a text that is too long for a path.
     if not answers.place and os.path.isfile(answers.material):  # noqa: PTH113
         message = (
-            f"The material was taken as the text {answers.material!r}, which is also a file. "
+            f"--material was taken as the text {answers.material!r}, which is also a file. "
             f"To ask about that file's content, write @{answers.material}."
         )
         warnings.append(Notice("material-names-a-file", message))

@@ -164,7 +164,7 @@ class ReplayedQuestions:
             )
         elif needed > self._samples:
             self._remark = (
-                f"It failed {count}: {self._samples} samples per arm could show no cure. "
+                f"It failed {count}: {self._samples} replays of each variant could show no cure. "
                 f"Try -n {2 * needed}."
             )
         else:
@@ -270,7 +270,7 @@ class ReplayedQuestions:
             return
         self._isolation = self._plan.flags[arm]
         evidence = (
-            f"With only the instruction, the material and the question it {versus(arm, baseline)}."
+            f"With only the instruction, the rule and the question it {versus(arm, baseline)}."
         )
         bare = self._plan.bare
         still_failing = not self._rounds.test.helps(arm, baseline)

@@ -31,11 +31,11 @@ type Verdict = Literal[
 ]
 
 _SUMMARIES: dict[Verdict, str] = {
-    "absent": "The material did not reach the model whole.",
-    "unknown": "The capture cannot show whether the material reached the model.",
+    "absent": "The rule you asked about did not reach the model whole.",
+    "unknown": "The capture cannot show whether the rule you asked about reached the model.",
     "contradicted": "The context also says something else on the same subject.",
-    "position": "The model misses the material where it sits, and follows it at the end.",
-    "drowned": "The model loses the material in the rest of the context.",
+    "position": "The model misses the rule you asked about where it is, and follows it at the end.",
+    "drowned": "The model loses the rule you asked about in the rest of the context.",
     "prompt-or-model": (
         "The request fails with nothing else in it, so the rest of the context is not the cause."
     ),
@@ -44,8 +44,8 @@ _SUMMARIES: dict[Verdict, str] = {
         "the way."
     ),
     "needs-replay": (
-        "The material was sent. Read the related text for anything that goes against it. Only "
-        "replays can show a cause."
+        "The rule you asked about was sent. Read the related text for anything that goes against "
+        "it. Only replays can show a cause."
     ),
     "not-reproduced": "The request did not fail when it was sent again.",
     "inconclusive": "The replays single out no cause.",
@@ -54,7 +54,7 @@ _ADVICE: dict[Verdict, str] = {
     "contradicted": (
         "Supersede instead of accumulating: take the old statement out when the new one goes in."
     ),
-    "position": "Reorder: put the material last, just before the question.",
+    "position": "Reorder: put the rule last, just before the question.",
     "drowned": "Trim: send fewer documents, shorter tool results or less history.",
     "prompt-or-model": (
         "Work on the minimal request: check that it says all that the reply needs, then try "

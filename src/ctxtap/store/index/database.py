@@ -50,6 +50,15 @@ class Database:
             self._connect()
             return self._db.execute(query, values).fetchall()
 
+    def update(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
+        """Run a statement for each row, in a copy in memory if the file cannot be written."""
+        try:
+            self._update(statement, rows)
+        except sqlite3.DatabaseError:
+            self.close()
+            self._open_in_memory()
+            self._update(statement, rows)
+
     def stream(self, query: str, values: Sequence[object] = ()) -> Iterator[Any]:
         """Yield the rows of a query as they are needed. Unlike `rows`, this cannot mend damage."""
         # Not `yield from`, which closes an abandoned cursor, and fails if the index is closed.
@@ -65,6 +74,11 @@ class Database:
         finally:
             if self._db.in_transaction:  # Mending damage starts a new connection.
                 self._db.execute("COMMIT")
+
+    def _update(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
+        self._db.execute("BEGIN IMMEDIATE")
+        self._db.executemany(statement, rows)
+        self._db.execute("COMMIT")
 
     def _connect(self) -> None:
         # Merely reading an empty store must not create a file in it.
@@ -96,10 +110,11 @@ class Database:
         self._finalizer = weakref.finalize(self, db.close)
         try:
             db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+            db.execute("PRAGMA secure_delete = ON")  # A pruned reply must leave no copy here.
             db.execute("PRAGMA temp_store = MEMORY")  # A large sort must work on a full disk.
             if _version(db) != schema.VERSION:
                 if is_file:
-                    with suppress(OSError):  # It will hold the start of every question and reply.
+                    with suppress(OSError):  # It will hold every reply.
                         self._path.chmod(0o600)
                 _create_tables(db)
             self.skipped = sync.catch_up(db, self._locator, self._tell)

@@ -68,12 +68,10 @@ class Entry(NamedTuple):
 
 
 class ConversationExtent(NamedTuple):
-    """Where a conversation starts and ends, and how large it got."""
+    """Where a conversation starts and ends."""
 
     first: Entry
     last: Entry
-    requests: int
-    most_tokens: int
 
 
 class TokenTotals(NamedTuple):

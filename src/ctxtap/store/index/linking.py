@@ -45,9 +45,10 @@ _WAITING_FOR = """
     SELECT number, rank, clock, declared
     FROM waiting JOIN captures USING (number) JOIN details USING (number) WHERE key = ?
 """
-_PLACE = "SELECT conversation, turn, spawned_by, arrived FROM captures WHERE number = ?"
+_PLACE = "SELECT conversation, turn, spawned_by, arrived, root FROM captures WHERE number = ?"
 _SET_PLACE = """
-    UPDATE captures SET parent = ?, conversation = ?, turn = ?, spawned_by = ?, arrived = ?
+    UPDATE captures SET parent = ?, conversation = ?, turn = ?, spawned_by = ?, arrived = ?,
+        root = ?
     WHERE number = ?
 """
 # After a compaction, an agent's request may hold nothing that the person typed.
@@ -163,13 +164,17 @@ def _place(db: sqlite3.Connection, seeker: _Seeker, parent: int | None, sibling:
     """Write a capture's place. `sibling` counts those of its parent's children that are older."""
     added_turns = 1 if seeker.is_turn else 0
     if parent is None:
+        conversation = seeker.declared or seeker.id
+        spawned_by = None
+        root = conversation
         _, starter = _first_offer(db, seeker.starter_keys, seeker.clock, conversation=None)
-        spawned_by = None if starter is None else db.execute(_PLACE, (starter,)).fetchone()[0]
-        place = (seeker.declared or seeker.id, added_turns, spawned_by, seeker.clock)
+        if starter is not None:
+            spawned_by, *_, root = db.execute(_PLACE, (starter,)).fetchone()
+        place = (conversation, added_turns, spawned_by, seeker.clock, root)
     else:
-        conversation, turn, spawned_by, arrived = db.execute(_PLACE, (parent,)).fetchone()
+        conversation, turn, spawned_by, arrived, root = db.execute(_PLACE, (parent,)).fetchone()
         after_parent = max(seeker.clock, arrived + 1 + sibling)
-        place = (conversation, turn + added_turns, spawned_by, after_parent)
+        place = (conversation, turn + added_turns, spawned_by, after_parent, root)
         db.execute(_INHERIT_QUESTION, (parent, seeker.number))
     db.execute(_SET_PLACE, (parent, *place, seeker.number))
 

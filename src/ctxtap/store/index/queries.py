@@ -1,11 +1,11 @@
 """The questions that the index answers."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import batched
+from typing import TYPE_CHECKING
 
 from ctxtap.errors import PrunedError
 from ctxtap.store.index import schema
@@ -21,6 +21,10 @@ from ctxtap.store.index.entries import (
 )
 from ctxtap.store.locations import Locator
 from ctxtap.text import printable
+
+if TYPE_CHECKING:
+    from ctxtap.config import Config
+    from ctxtap.store.index.browsing import RequestList
 
 # The cells of a line of `ctxtap ls`. SQLite makes them, so that a long list needs no Entry objects.
 _LIST_CELLS = """
@@ -42,7 +46,6 @@ _LIST_CELLS = """
     END,
     in_tool_loop
 """
-_SEARCHED_COLUMNS = ("question", "reply", "action", "id", "model", "tag", "conversation")
 _WITH_AMOUNTS = "captures JOIN amounts USING (number)"
 _OLDEST_FIRST = "ORDER BY arrived, id"
 _LATEST_FIRST = "ORDER BY arrived DESC, id DESC"
@@ -68,6 +71,12 @@ class Index:
     def unchanging(self) -> AbstractContextManager[None]:
         """Return a context in which all queries see the same captures, whatever others do."""
         return self._db.unchanging()
+
+    def request_list(self, config: "Config") -> "RequestList":
+        """Return the queries of the page's list, with costs at the prices of `config`."""
+        from ctxtap.store.index.browsing import RequestList
+
+        return RequestList(self._db, config)
 
     # One capture
 
@@ -111,15 +120,6 @@ class Index:
         """Return the captures whose id starts with `text`, latest first."""
         clause = "WHERE substr(id, 1, ?) = ? ORDER BY arrived DESC LIMIT ?"
         return self._select(clause, len(text), printable(text), most)
-
-    def mentioning(self, text: str) -> Iterator[Entry]:
-        """Return the captures with `text` in a listed field, latest first, as they are needed."""
-        self.from_last(0)  # Mends any damage that this can find, since streaming cannot.
-        condition = " OR ".join(f"{column} LIKE ? ESCAPE '!'" for column in _SEARCHED_COLUMNS)
-        escaped = re.sub(r"[!%_]", r"!\g<0>", printable(text))
-        query = f"SELECT {schema.ENTRY_COLUMNS} FROM captures WHERE {condition} {_LATEST_FIRST}"
-        patterns = [f"%{escaped}%"] * len(_SEARCHED_COLUMNS)
-        return map(Entry._make, self._db.stream(query, patterns))
 
     def just_before(self, capture_id: str, most: int) -> list[Entry]:
         """Return the turns of any conversation that arrived last before a capture, latest first."""
@@ -186,14 +186,12 @@ class Index:
         return self._select(f"WHERE conversation = ? {_OLDEST_FIRST}", printable(name))
 
     def extent(self, conversation: str) -> ConversationExtent:
-        """Return the ends and the size of a conversation that was listed."""
+        """Return the first and the last turn of a conversation that was listed."""
         first = self._end_of(conversation, "arrived")
         last = self._end_of(conversation, "arrived DESC")
-        sizes = "SELECT count(*), max(tokens) FROM captures WHERE conversation = ?"
-        [(requests, most_tokens)] = self._db.rows(sizes, [conversation])
-        if first is None or last is None or not requests:
+        if first is None or last is None:
             raise PrunedError(self._root, conversation)
-        return ConversationExtent(first, last, requests, most_tokens)
+        return ConversationExtent(first, last)
 
     def earlier(self, capture_id: str) -> Iterator[Entry]:
         """Yield the turns that led up to a turn, latest first. A side call continues none."""

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from ctxtap.clients.actions import action_of
 from ctxtap.context.reply import Usage
 from ctxtap.store import conversations
+from ctxtap.store.bill import Bill
 from ctxtap.store.capture import Capture
 from ctxtap.store.index import schema
 from ctxtap.store.index.entries import KINDS, Entry
 from ctxtap.store.index.tool_names import ToolNames
 from ctxtap.store.meta import Meta, ReplyRow
-from ctxtap.text import clip, printable
+from ctxtap.text import clip, folded, printable
 
 _REQUEST_ID_HEADERS = (
     "x-request-id",
@@ -37,7 +38,8 @@ def insert_capture(
     entry = _entry(meta, folder, pack)
     fields = [printable(value) if isinstance(value, str) else value for value in entry]
     fields.append(not meta.is_side_call and conversations.ends_with_tool_result(meta))
-    number = _insert(db, "captures", [None, *fields, meta.arrived_ns, meta.arrived_ns, stamp, None])
+    fields += [meta.arrived_ns, meta.arrived_ns, stamp, None, printable(meta.id)]
+    number = _insert(db, "captures", [None, *fields])
     if is_outdated:
         _insert(db, "outdated", [number])
 
@@ -50,6 +52,11 @@ def insert_capture(
     ]
     _insert(db, "details", [number, declared, conversations.app_key(meta), json.dumps(seeks)])
     _insert(db, "amounts", [number, *_token_counts(meta), *_counts_by_name(meta)])
+    codes = list(dict.fromkeys(printable(warning.code) for warning in meta.warnings))
+    latency = meta.response.total_ms if meta.response else None
+    _insert(db, "figures", [number, latency, len(codes), " ".join(codes), None, None])
+    _insert(db, "bills", [number, Bill.of(meta).as_json()])
+    _insert(db, "searched", [number, _searched_text(meta, entry)])
     db.executemany(
         "INSERT OR IGNORE INTO links VALUES (?, ?, ?)",
         [(key, meta.arrived_ns, number) for key in _link_keys(meta)],
@@ -94,6 +101,14 @@ def _action_excerpt(meta: Meta) -> str | None:
 def _reply_excerpt(reply: ReplyRow) -> str:
     calls = " ".join(f"→ {call.name}()" for call in reply.tool_calls)
     return clip(reply.error or f"{reply.text} {calls}", _EXCERPT_LENGTH)
+
+
+def _searched_text(meta: Meta, entry: Entry) -> str:
+    """Return all that the page's search looks in, a field on each line."""
+    texts = [entry.id, entry.model, entry.tag, meta.conversation, entry.question, entry.action]
+    if meta.reply:
+        texts += meta.reply.texts
+    return "\n".join(folded(text) for text in texts if text)
 
 
 def _link_keys(meta: Meta) -> list[str]:

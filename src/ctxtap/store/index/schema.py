@@ -4,13 +4,23 @@ from ctxtap.store.index.entries import KINDS, Entry
 from ctxtap.store.reading import READING
 
 # Raise this when a column is added or changes meaning.
-_LAYOUT = 5
+_LAYOUT = 6
 VERSION = 1000 * READING + _LAYOUT
 """An index of another version is built again."""
 
 ENTRY_COLUMNS = ", ".join(Entry._fields)
 TOKEN_COLUMNS = (*(f"of_{kind}" for kind in KINDS), "input", "output", "cached")
-CAPTURE_TABLES = ("captures", "details", "amounts", "links", "waiting", "outdated")
+CAPTURE_TABLES = (
+    "captures",
+    "details",
+    "amounts",
+    "figures",
+    "bills",
+    "searched",
+    "links",
+    "waiting",
+    "outdated",
+)
 """The tables that have rows for a capture, under its `number`."""
 
 CREATE_TABLES = f"""
@@ -41,12 +51,15 @@ CREATE TABLE captures (
     clock INTEGER,  -- When it arrived by its recorder's clock, in nanoseconds since 1970.
     arrived INTEGER,  -- The same, or just after its parent if that is later. Lists go by this.
     stamp TEXT,  -- The time and size of meta.json, only while the capture may still change.
-    parent INTEGER  -- The number of the capture that it continues.
+    parent INTEGER,  -- The number of the capture that it continues.
+    root TEXT  -- Its own conversation, or for a sub-agent the one from which it descends.
 );
 CREATE UNIQUE INDEX by_folder ON captures (folder);
 CREATE INDEX by_id ON captures (id);
 CREATE INDEX by_arrival ON captures (arrived, id);
 CREATE INDEX by_conversation ON captures (conversation, arrived, tokens);
+CREATE INDEX by_root ON captures (root, arrived, tokens);
+CREATE INDEX by_model ON captures (model);
 CREATE INDEX unfinished ON captures (folder, stamp) WHERE stamp IS NOT NULL;
 
 -- What a capture needs to find its parent. It is kept apart so that listing reads less.
@@ -68,6 +81,25 @@ CREATE TABLE amounts (
     named TEXT,
     called TEXT
 );
+
+-- What the page's list sorts by and adds up.
+DROP TABLE IF EXISTS figures;
+CREATE TABLE figures (
+    number INTEGER PRIMARY KEY,
+    latency REAL,  -- In milliseconds.
+    warnings INTEGER,
+    codes TEXT,  -- Those of its warnings, between spaces.
+    cost REAL,  -- The table of prices is slow to load, so the page fills this in as it needs it.
+    priced_under TEXT  -- What tells the prices that gave `cost` from any others.
+);
+
+-- What a capture's cost is worked out from: a `Bill`, as JSON.
+DROP TABLE IF EXISTS bills;
+CREATE TABLE bills (number INTEGER PRIMARY KEY, bill TEXT);
+
+-- What the page's search reads: a capture's names, its question and its whole reply, `folded`.
+DROP TABLE IF EXISTS searched;
+CREATE TABLE searched (number INTEGER PRIMARY KEY, text TEXT);
 
 -- The keys that a capture is found by: those of conversations.py, and the two kinds below.
 DROP TABLE IF EXISTS links;

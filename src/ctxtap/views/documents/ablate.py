@@ -28,7 +28,7 @@ def ablate_document(result: AblateResult) -> Document:
     elements = [
         *unit_list("It fails less without", result.helps),
         *unit_list("It fails more without", result.harms),
-        Rates("", "arm", rows, [">points", "unit", "usual reply"]),
+        Rates("", "variant", rows, [">points", "passage", "usual reply"]),
         *remarks_on_arms(result.arms),
         *ending(result),
     ]
@@ -38,7 +38,7 @@ def ablate_document(result: AblateResult) -> Document:
 def _summary(result: AblateResult) -> str:
     mattering = len(result.helps) + len(result.harms)
     if mattering:
-        return f"Removing one unit at a time, {plural(mattering, 'unit')} made a difference."
+        return f"Removing one passage at a time, {plural(mattering, 'passage')} made a difference."
     return (
-        "No single removal is shown to matter. `ctxtap bisect` also finds units that act together."
+        "No single removal is shown to matter. `ctxtap bisect` also finds causes of several parts."
     )

@@ -107,5 +107,5 @@ def _scope(result: BisectResult) -> Paragraph:
         ids = ", ".join(unit.id for unit in result.kept[:_MOST_KEPT_IDS])
         if len(result.kept) > _MOST_KEPT_IDS:
             ids += f" and {len(result.kept) - _MOST_KEPT_IDS} more"
-        sentence += f", with {ids} kept in every arm"
+        sentence += f", with {ids} kept in every variant"
     return Paragraph(f"{sentence}.")

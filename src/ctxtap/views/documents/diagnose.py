@@ -17,11 +17,13 @@ from ctxtap.views.documents.run_parts import (
     provenance,
     saved_request,
     unit_list,
+    variant_name,
 )
 
 # In characters: about three lines.
 _LONGEST_EXCERPT = 240
 _MOST_OVERLAPS = 5
+_SIDES = {"rival": "this text", "material": "the rule", None: ""}
 
 
 def diagnose_document(result: DiagnoseResult) -> Document:
@@ -33,7 +35,9 @@ def diagnose_document(result: DiagnoseResult) -> Document:
     elements += arm_table(result.arms)
     shown_cures = [effect for effect in result.effects if effect.interval[0] > 0]
     if shown_cures:
-        elements.append(Notes([Paragraph(effect_in_words(e), e.arm) for e in shown_cures]))
+        elements.append(
+            Notes([Paragraph(effect_in_words(e), variant_name(e.arm)) for e in shown_cures])
+        )
     elements += unit_list(
         "The first suspects are earlier replies that fail the same check", result.suspects
     )
@@ -102,6 +106,6 @@ def _rivals(result: DiagnoseResult) -> list[Element]:
     rows = []
     for rival in result.rivals:
         name = unit_name(rival.block, [rival.origin] if rival.origin else rival.tied_origins)
-        rows.append([name, rival.last, rival.supersedes or "", rival.text])
+        rows.append([name, _SIDES[rival.last], _SIDES[rival.supersedes], rival.text])
     header = ["block", "read last", "supersedes", "text"]
-    return [Table("Rivals", header, rows)] if rows else []
+    return [Table("Conflicting text", header, rows)] if rows else []

@@ -1,5 +1,6 @@
 """The parts that the documents of all paid experiments share."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,6 +19,13 @@ from ctxtap.views.document import (
 )
 from ctxtap.views.text.layout import dollars
 
+_PLAIN_LABELS = {
+    "rivals deleted": "all conflicting text deleted",
+    "rivals and related text deleted": "conflicting and related text deleted",
+    "material moved to the end": "the rule moved to the end",
+    "input count without the material": "input count without the rule",
+}
+
 
 def unit_list(title: str, units: Sequence[UnitRef]) -> list[Element]:
     """Return a titled list of units, or nothing if there are none."""
@@ -26,9 +34,14 @@ def unit_list(title: str, units: Sequence[UnitRef]) -> list[Element]:
     return [Listing(title, [[unit.label, unit.text] for unit in units], abridged=True)]
 
 
+def variant_name(label: str) -> str:
+    """Return an arm's label in a reader's words. Programs know the label, so that stays."""
+    return _PLAIN_LABELS.get(label, label)
+
+
 def rate_of(arm: ArmResult, *cells: str) -> Rate:
     """Return an arm as a row of a table of rates."""
-    return Rate(arm.label, arm.fail, arm.fail + arm.pass_, arm.interval, cells)
+    return Rate(variant_name(arm.label), arm.fail, arm.fail + arm.pass_, arm.interval, cells)
 
 
 def usual_reply(arm: ArmResult) -> str:
@@ -40,7 +53,7 @@ def arm_table(arms: Sequence[ArmResult], title: str = "") -> list[Element]:
     if not arms:
         return []
     rows = [rate_of(arm, usual_reply(arm)) for arm in arms]
-    return [Rates(title, "arm", rows, ["usual reply"]), *remarks_on_arms(arms)]
+    return [Rates(title, "variant", rows, ["usual reply"]), *remarks_on_arms(arms)]
 
 
 def remarks_on_arms(arms: Sequence[ArmResult]) -> list[Element]:
@@ -56,11 +69,12 @@ def remarks_on_arms(arms: Sequence[ArmResult]) -> list[Element]:
             "did not match --when": arm.not_applicable,
         }
         left_out = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+        name = variant_name(arm.label)
         if left_out:
             problem = f" ({arm.problem})" if arm.problem else ""
-            remarks.append(Paragraph(f"Not counted in {arm.label}: {left_out}{problem}"))
+            remarks.append(Paragraph(f"Not counted in {name}: {left_out}{problem}"))
         if arm.undecided:
-            remarks.append(Paragraph(f"Undecided replies in {arm.label}: {arm.undecided}"))
+            remarks.append(Paragraph(f"Undecided replies in {name}: {arm.undecided}"))
     return [Notes(remarks)] if remarks else []
 
 
@@ -103,12 +117,16 @@ def ending(result: RunResult) -> list[Element]:
     commands = [Command(step.why, step.command) for step in result.next_steps]
     if not commands:  # A run of the first release has its commands without their reasons.
         commands = [Command("To go on:", command) for command in result.next]
+    # A reader wants the step towards a patch first. Programs know `next` by its places.
+    commands.sort(key=lambda command: not command.line.startswith(("git ", "ctxtap fix ")))
     return [Notes(notes), *commands]
 
 
 def provenance(result: RunResult) -> list[Element]:
     """Return what a report adds: what was tested, and the command that did it."""
-    scope = f"Replays of {result.capture}, with seed {result.seed}."
+    day = re.match(r"(\d{4})(\d\d)(\d\d)-", result.run or "")  # A run's id starts with its day.
+    when = f" on {'-'.join(day.groups())}" if day else ""
+    scope = f"Replays of {result.capture}{when}, with seed {result.seed}."
     limit = "A finding holds for these inputs on this model."
     return [Paragraph(f"{scope} {limit}"), *asked_by(result.command)]
 

@@ -7,23 +7,25 @@ from dataclasses import dataclass, replace
 from ctxtap.analysis.presence.placement import placement
 from ctxtap.context.model import Passage
 from ctxtap.store.index.entries import KINDS
-from ctxtap.store.meta import BlockRow
-from ctxtap.views.html.page_data import CaptureDetails, Turn
+from ctxtap.store.meta import BlockRow, Tokens
+from ctxtap.views.html.capture_details import CaptureDetails
+from ctxtap.views.html.marks import NAMES, Mark
+from ctxtap.views.html.turns import Turn
+
+UNCOUNTED = "uncounted"
+"""The kind of the tokens that the provider reported beyond our count."""
 
 # A browser slows down beyond this many boxes, so boxes too thin to see apart are then merged.
 _MOST_BOXES = 3000
 _THINNEST_BOX = 0.1
-# A short phrase can occur thousands of times, and more marks than this show nothing new.
-_MOST_MARKS = 20
-# These keep a page quick to lay out. A block may take several times its even share of the
-# characters, because most blocks are short and leave theirs unused.
-_CHARACTERS_ON_PAGE = 1_500_000
-_SHARES_FOR_ONE_BLOCK = 4
-_SHORTEST_SHARE = 200
-_LONGEST_BLOCK = 30_000
+_MOST_PINS = 60
 # The chart's axis has at most so many steps, each a round multiple of a power of ten.
 _MOST_STEPS = 6
 _ROUND_MULTIPLES = (1, 2, 5, 10, 20)
+# A window over so many times the largest request would flatten the bars, and is drawn off scale.
+_WIDEST_WINDOW = 4
+# An estimate can be this far under the provider's count, with nothing missing from it.
+_COUNTING_ERROR = 1.3
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Box:
     size: float
     label: str
     target: str = ""
-    """The id of the block that a click leads to."""
+    """The anchor that a click leads to."""
 
 
 @dataclass(frozen=True)
@@ -42,76 +44,71 @@ class ContextMap:
 
     blocks: list[Box]
     pins: list[Box]
-    """The material and its rivals."""
+    """One for each mark."""
     prefix: Box | None
     """The part that was read from the cache, or could have been."""
 
 
 @dataclass(frozen=True)
-class Reading:
-    """A block's text as the page shows it."""
-
-    stretches: list[tuple[str, str]]
-    """Each is a mark (`material`, `rival`, or empty for plain text) and its text."""
-    marks: list[str]
-    left_out: int
-    """How many characters at its end are not shown."""
-
-
-@dataclass(frozen=True)
 class Chart:
-    """The tokens of each turn of a conversation, stacked by kind."""
+    """The input tokens of each request of a conversation, stacked by kind."""
 
     columns: list[list[Box]]
     ticks: list[tuple[float, str]]
     kinds: list[str]
+    window: int | None
+    window_at: float | None
+    """None if the window is off the scale."""
 
 
-def context_map(details: CaptureDetails) -> ContextMap:
+def context_map(details: CaptureDetails, marks: Sequence[Mark]) -> ContextMap:
     """Return a capture's blocks as boxes in a row, with pins for the marked passages."""
     blocks = details.capture.meta.blocks
     total = sum(block.tokens for block in blocks) or 1
-    pins = []
-    for mark, passage in _marked_passages(details):
-        if passage.unseen:  # The map is of what the model got.
-            continue
-        where = placement(details.capture.context, [passage])
-        middle = 100 * (where.before + where.tokens / 2) / total
-        pins.append(Box(mark, middle, 0, f"{mark} in {passage.block.id}", passage.block.id))
+    pins = _pins(details, marks, total) if details.capture.is_parsed else []
     return ContextMap(_block_boxes(blocks, total), pins, _prefix_box(details, total))
-
-
-def readings(details: CaptureDetails, in_full: str | None, everything: bool) -> list[Reading]:
-    """Return each block's text with its marks.
-
-    A long block is shortened, unless it is marked, it is the one named `in_full`, or `everything`
-    is asked for.
-    """
-    passages = _marked_passages(details)
-    share = max(_CHARACTERS_ON_PAGE // max(len(details.texts), 1), _SHORTEST_SHARE)
-    usual_limit = min(_SHARES_FOR_ONE_BLOCK * share, _LONGEST_BLOCK)
-    found = []
-    for block, text in zip(details.capture.meta.blocks, details.texts, strict=True):
-        spans = sorted((p.start, p.end, mark) for mark, p in passages if p.block.id == block.id)
-        shown = text
-        if not (everything or spans or block.id == in_full):
-            shown = text[:usual_limit]
-        marks = sorted({mark for _, _, mark in spans})
-        found.append(Reading(_stretches(shown, spans), marks, len(text) - len(shown)))
-    return found
 
 
 def chart(turns: Sequence[Turn]) -> Chart:
     """Return a column for each turn, under an axis of round numbers. The top is at 0%."""
-    largest = max((sum(turn.by_kind.values()) for turn in turns), default=0) or 1
-    step = _axis_step(largest)
-    top = step * math.ceil(largest / step)
-    ticks = []
-    for tokens in range(0, top + 1, step):
-        label = f"{tokens / 1000:g}k" if tokens >= 1000 else str(tokens)
-        ticks.append((100 - 100 * tokens / top, label))
-    kinds = [kind for kind in KINDS if any(turn.by_kind.get(kind) for turn in turns)]
-    return Chart([_column(turn, top) for turn in turns], ticks, kinds)
+    largest = max((turn.entry.tokens for turn in turns), default=0) or 1
+    windows = [turn.tokens.window for turn in turns if not turn.entry.is_side_call]
+    window = windows[-1] if windows else None
+    window_on_scale = window if window and window <= _WIDEST_WINDOW * largest else 0
+    highest = max(largest, window_on_scale)
+    step = _axis_step(highest)
+    top = step * math.ceil(highest / step)
+    ticks = [(100 - 100 * at / top, short_count(at)) for at in range(0, top + 1, step)]
+    columns = [_column(turn.tokens, top) for turn in turns]
+    drawn = {box.kind for column in columns for box in column}
+    kinds = [kind for kind in (*KINDS, UNCOUNTED) if kind in drawn]
+    window_at = 100 - 100 * window_on_scale / top if window_on_scale else None
+    return Chart(columns, ticks, kinds, window, window_at)
+
+
+def short_count(count: int) -> str:
+    """Return a count in at most three digits, such as "950", "11.7k" or "2M"."""
+    rounded = float(f"{count:.3g}")
+    for size, letter in ((10**9, "B"), (10**6, "M"), (1000, "k")):
+        if rounded >= size:
+            return f"{rounded / size:g}{letter}"
+    return str(count)
+
+
+def _pins(details: CaptureDetails, marks: Sequence[Mark], total: int) -> list[Box]:
+    context = details.capture.context
+    blocks = {block.id: block for block in context.blocks}
+    pins = []
+    # Matches are many, and must not crowd out the rest.
+    for mark in sorted(marks, key=lambda mark: mark.kind == "match")[:_MOST_PINS]:
+        passage = Passage(blocks[mark.span.block], mark.span.start, mark.span.end)
+        if passage.unseen:  # The map is of what the model got.
+            continue
+        where = placement(context, [passage])
+        middle = 100 * (where.before + where.tokens / 2) / total
+        pins.append(Box(mark.kind, middle, 0, f"{NAMES[mark.kind]} in {passage.block.id}", mark.id))
+    # The weightiest kind is drawn last, over any other.
+    return sorted(pins, key=lambda pin: -[*map(str, NAMES)].index(pin.kind))
 
 
 def _block_boxes(blocks: Sequence[BlockRow], total: int) -> list[Box]:
@@ -144,28 +141,6 @@ def _prefix_box(details: CaptureDetails, total: int) -> Box | None:
     return Box("shared", 0, 100 * shared / total, label)
 
 
-def _marked_passages(details: CaptureDetails) -> list[tuple[str, Passage]]:
-    """Return the latest occurrences of the material and its first rivals, each with its mark."""
-    answers = details.material
-    if answers is None:
-        return []
-    places = answers.presence.places[-_MOST_MARKS:]
-    material = [("material", passage) for place in places for passage in place]
-    rivals = [("rival", rival.passage) for rival in answers.rivals[:_MOST_MARKS]]
-    return material + rivals
-
-
-def _stretches(text: str, spans: Sequence[tuple[int, int, str]]) -> list[tuple[str, str]]:
-    """Cut a text into plain and marked stretches. Of spans that overlap, the first wins."""
-    stretches = []
-    position = 0
-    for start, end, mark in spans:
-        if start >= position:
-            stretches += [("", text[position:start]), (mark, text[start:end])]
-            position = end
-    return [*stretches, ("", text[position:].rstrip())]
-
-
 def _axis_step(largest: int) -> int:
     """Return the smallest round step that reaches a value in a few steps."""
     exponent = max(math.floor(math.log10(largest / _MOST_STEPS)), 0)
@@ -173,13 +148,20 @@ def _axis_step(largest: int) -> int:
     return next(step for step in steps if _MOST_STEPS * step >= largest)
 
 
-def _column(turn: Turn, top: int) -> list[Box]:
+def _column(tokens: Tokens, top: int) -> list[Box]:
+    """Return boxes that add up to the provider's count, if there is one, in our count's shares."""
+    counts = {kind: tokens.by_kind[kind] for kind in KINDS if tokens.by_kind.get(kind)}
+    counted = sum(counts.values())
+    reported = tokens.reported or counted
+    if reported > _COUNTING_ERROR * counted:
+        counts[UNCOUNTED] = reported - counted
     boxes = []
-    stacked = 0
-    for kind in KINDS:
-        tokens = turn.by_kind.get(kind)
-        if tokens:
-            stacked += tokens
-            label = f"{kind} {tokens:,}"
-            boxes.append(Box(kind, 100 - 100 * stacked / top, 100 * tokens / top, label))
+    stacked = 0.0
+    for kind, count in counts.items():
+        share = count / sum(counts.values())
+        size = 100 * share * reported / top
+        stacked += size
+        name = "beyond our count" if kind == UNCOUNTED else kind
+        label = f"{name} {share:.0%}" if round(share, 2) else ""
+        boxes.append(Box(kind, 100 - stacked, size, label))
     return boxes

@@ -14,7 +14,7 @@ _MOST_BREAKS = 12
 def cache_lines(report: CacheReport) -> list[str]:
     """Return the totals, and each request that broke or missed the cache."""
     losses = [*report.breaks, *report.misses]
-    lines = wrapped(_headline(report))
+    lines = wrapped(headline(report))
     if len(losses) > _MOST_BREAKS:
         lines += ["", *_reason_table(losses), "", "The dearest:"]
         losses.sort(key=lambda loss: -loss.tokens_lost)
@@ -23,22 +23,23 @@ def cache_lines(report: CacheReport) -> list[str]:
     return lines + and_more(len(losses), _MOST_BREAKS)
 
 
-def _headline(report: CacheReport) -> str:
+def headline(report: CacheReport) -> str:
+    """Return the totals in a few sentences."""
     compared = plural(report.compared, "request")
-    headline = (
+    words = (
         f"{compared} of {report.captures:,} followed one with the same conversation or prompt. "
         f"{len(report.breaks) or 'None'} broke the cache"
     )
     if report.misses:
-        headline += f", and {len(report.misses):,} missed although the prefix held"
-    headline += "."
+        words += f", and {len(report.misses):,} missed although the prefix held"
+    words += "."
     if report.breaks or report.misses:
         cost = f", {dollars(report.cost)} at list price" if report.cost else ""
-        headline += f" {plural(report.tokens_lost, 'token')} lost{cost}."
+        words += f" {plural(report.tokens_lost, 'token')} lost{cost}."
     if report.input_tokens:
         cached_share = report.cached_tokens / report.input_tokens
-        headline += f" Of all reported input, {cached_share:.0%} was read from a cache."
-    return headline
+        words += f" Of all reported input, {cached_share:.0%} was read from a cache."
+    return words
 
 
 def _reason_table(losses: Sequence[Break]) -> list[str]:

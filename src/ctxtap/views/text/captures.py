@@ -49,7 +49,7 @@ def unit_table(units: Sequence["UnitRow"], blocks: Sequence["BlockRow"]) -> list
     from ctxtap.analysis.unit_names import places_in_words
 
     kinds = {block.id: block.kind for block in blocks}
-    header = ["origin", "unit", "owner", "kind", "part", ">tokens", "text"]
+    header = ["origin", "id", "owner", "kind", "part", ">tokens", "text"]
     rows = [
         [
             places_in_words([unit.origin] if unit.origin else unit.tied_origins),
