@@ -99,6 +99,8 @@ def record(
     headers=(),
     at=None,
     mask=True,
+    status=200,
+    ms=None,
     **fields,
 ):
     """Store an exchange as the proxy would. `reply` is a text, a JSON document or bytes."""
@@ -118,7 +120,7 @@ def record(
     if reply is not None:
         document = completion(reply) if isinstance(reply, str) else reply
         response = document if isinstance(document, bytes) else json.dumps(document).encode()
-        ending = Ending(200, [], response)
+        ending = Ending(status, [], response, ms and ms / 2, ms)
         capture.add_response(admit_response(meta, ending, secrets, Config(mask=mask)))
     capture.derive()
     capture.save()

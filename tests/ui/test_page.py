@@ -1,47 +1,18 @@
-"""The local page and the reports, in a real browser."""
+"""The page stays up to date, keeps captured text as text, and answers only its own tab."""
 
-import os
 import re
-import shutil
-import subprocess
 
 import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from support import CTXTAP, chat, record, tool
+from playwright.sync_api import expect
+from support import chat, completion, record, tool
+
+from ctxtap.ui.app import create_app
 
 NASTY = (
     '<script>window.hacked = 1</script><img src=x onerror="window.hacked = 1">\x1b[2J\ud83d {{7*7}}'
 )
 FEE = "The fee is $5."
-
-
-@pytest.fixture
-def site(dumps):
-    with subprocess.Popen(
-        [*CTXTAP, "ui", "--port", "0", "--dumps", dumps], stderr=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            yield re.search(r"http://[\d.:]+\d", server.stderr.readline())[0]
-        finally:
-            server.terminate()
-
-
-@pytest.fixture
-def page():
-    program = os.environ.get("CHROMIUM") or next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    if not program:
-        pytest.skip("needs Chromium on PATH, or named by $CHROMIUM")
-    with sync_playwright() as playwright:
-        page, problems = playwright.chromium.launch(executable_path=program).new_page(), []
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on(
-            "console", lambda message: message.type == "error" and problems.append(message.text)
-        )
-        yield page
-        assert not problems
 
 
 @pytest.fixture
@@ -63,33 +34,83 @@ def talk(dumps, cli, upstream):
     )
 
 
-def test_by_keyboard_from_the_list_to_a_rival(page, site, dumps, talk):
+def test_a_new_capture_appears_and_the_reader_keeps_their_place(page, site, dumps, talk):
     page.goto(site)
     page.keyboard.press("j")
     record(dumps, chat("S", "A new arrival"), "Yes")
     expect(page.get_by_text("A new arrival")).to_be_visible(timeout=15_000)
-    page.keyboard.press("Enter")  # the focus stayed on its row
-    expect(page.locator(".chart text.drop, .chart text.break")).to_have_count(2)
-    page.wait_for_load_state()
-    for key, title in (("j", None), ("Enter", talk[0].id), ("]", talk[1].id)):
-        page.keyboard.press(key)
-        if title:
-            expect(page).to_have_url(re.compile(title))
-            page.wait_for_load_state()
-    page.get_by_label("The material").fill(FEE)
-    page.keyboard.press("Enter")
-    expect(page.locator("pre mark")).to_have_text([FEE, "The fee is $9."])
-    expect(page.locator(".map .pin")).to_have_count(2)
-    expect(page.locator(".command code").first).to_contain_text(
-        f"ctxtap diagnose {talk[1].id} --material '{FEE}'"
-    )
+    expect(page.locator("[data-row]").last).to_be_focused()
+
+    page.goto(f"{site}/captures/{talk[1].id}")
+    page.get_by_text("Raw request body").click()
+    record(dumps, chat("T", "Another"), "Yes")
+    expect(page.locator("aside").get_by_text("Another")).to_be_visible(timeout=15_000)
+    expect(page.locator("#raw-request pre")).to_contain_text(FEE)
+
+
+def test_it_says_when_it_is_not_live(page, server, dumps, talk):
+    status = page.get_by_role("status")
+    page.goto(f"{server.url}/?q=fee&deep=1")
+    expect(status).to_have_text("Live")
+    record(dumps, chat("S", "A fee"), "Yes")
+    expect(status).to_contain_text("Reload", timeout=15_000)
+    page.goto(f"{server.url}/captures/last")
+    page.get_by_label("The rule or fact").focus()
+    record(dumps, chat("T", "Another"), "Yes")
+    expect(status).to_contain_text("while you type", timeout=15_000)
+    server.terminate()
+    expect(status).to_contain_text("has stopped", timeout=15_000)
+
+
+def test_conflicting_text_is_marked_and_the_theme_is_kept(page, site, talk):
+    page.goto(f"{site}/captures/{talk[1].id}?material={FEE}")
+    expect(page.locator("mark.rule")).to_have_text(FEE)
+    expect(page.locator("mark.conflict")).to_have_text("The fee is $9.")
+    expect(page.locator(".command code").first).to_contain_text(f"--material '{FEE}'")
     light = page.evaluate("getComputedStyle(document.body).backgroundColor")
     page.keyboard.press("t")
-    page.goto(f"{site}/captures/{talk[0].id}#b3")
-    expect(page.locator("#b3 pre")).to_be_visible()
+    page.goto(f"{site}/captures/{talk[0].id}#b0")
+    expect(page.locator("#b0 .body")).to_be_visible()
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
-    page.keyboard.press("/"), page.keyboard.type("arrival\n")
-    expect(page.locator("[data-row]")).to_have_text(["A new arrival"])
+
+
+def test_a_long_name_does_not_widen_the_page(page, site, dumps):
+    name = "mcp__" + "x" * 300
+    first = record(dumps, chat("S", name, model=name, tools=[tool(name)]), name)
+    call = {"id": "c", "type": "function", "function": {"name": name, "arguments": "{}"}}
+    body = chat("S", name, name, "Go", model=name, tools=[tool(name + "2"), tool(name + "2")])
+    record(dumps, body, completion({"content": None, "tool_calls": [call]}))
+    page.set_viewport_size({"width": 390, "height": 800})
+    for path in ("/", f"/conversations/{first.id}", "/captures/last", "/diff/last~1/last"):
+        page.goto(site + path)
+        assert page.evaluate("document.documentElement.scrollWidth") == 390, path
+
+
+def test_your_own_prices_replace_those_that_the_index_has_kept(dumps, project):
+    record(dumps, chat("S", "Q", model="gpt-4o"), completion("A", prompt_tokens=100_000))
+    client = create_app(dumps).test_client()
+    assert "$0.25" in client.get("/").text
+    (project / "ctxtap.toml").write_text('[prices]\n"gpt-4o" = { input = 70, output = 0 }\n')
+    assert "$7.00" in client.get("/").text
+
+
+def test_the_rules_view_reads_only_a_file_that_the_project_offers(dumps, project):
+    (project / "notes.md").write_text("Not for the page.")
+    (project / "prompt.md").write_text("Answer every question in rhyming couplets.\n")
+    record(dumps, chat("Answer every question in rhyming couplets.", "Q"), "A")
+    client = create_app(dumps, [project / "prompt.md"]).test_client()
+    assert "Every rule in prompt.md was whole" in client.get("/rules").text
+    refused = client.get("/rules?file=notes.md")
+    assert refused.status_code == 404 and "Not for the page" not in refused.text
+
+
+def test_a_pruned_reply_is_gone_from_the_index(cli, dumps):
+    record(dumps, chat("S", "Old"), "word " * 2000 + "farewell", at=10**18)
+    record(dumps, chat("T", "New"), "Yes")
+    cli("ls")
+    assert b"farewell" in (dumps / "index.sqlite").read_bytes()
+    cli("prune", "--older-than", "1d")
+    assert b"farewell" not in (dumps / "index.sqlite").read_bytes()
 
 
 def test_captured_text_stays_text_everywhere(page, site, cli, talk, tmp_path):
@@ -101,6 +122,7 @@ def test_captured_text_stays_text_everywhere(page, site, cli, talk, tmp_path):
         f"/conversations/{first.id}",
         f"/diff/{first.id}/{second.id}",
         f"/runs/{run}",
+        f"/captures/{second.id}?q=<script>",
     ]
     addresses = [site + path for path in (*paths, f"/captures/{second.id}?material=<script>window")]
     for ref in (second.id, run):
@@ -115,6 +137,8 @@ def test_captured_text_stays_text_everywhere(page, site, cli, talk, tmp_path):
         ), address
         assert (page.locator("script, img").count(), page.evaluate("window.hacked")) == (1, None)
         assert page.locator(".command").count() > 0
+    raw = httpx.get(f"{site}/captures/{second.id}/request")
+    assert raw.headers["content-type"].startswith("text/plain")
     assert page.locator("a[href^='/'], link[rel=stylesheet], script[src]").count() == 0
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from ctxtap.errors import InputError, OutsideError
 from ctxtap.store import atomic_files, day_folders, pack_removal, packs
+from ctxtap.store.index import database
 from ctxtap.store.index.entries import Entry, Selection
 from ctxtap.store.locks import again_if_pruned, upkeep_lock
 from ctxtap.store.packs import CaptureFiles, Pack
@@ -104,6 +105,12 @@ def prune(store: Store, before_ns: int | None, most_bytes: int | None, dry_run: 
         result.captures = [entry.id for entry in doomed]
         if not dry_run:
             _delete(store, doomed)
+            # The index holds their replies, until it is brought up to date.
+            store.close()
+            if day_folders.days(store.root):
+                store.index.close()
+            else:
+                database.discard(store.root)
     return result
 
 

@@ -21,7 +21,7 @@ from support import user
 
 from ctxtap.store.index.entries import Selection
 from ctxtap.store.store import Store
-from ctxtap.views.html.page_data import turns
+from ctxtap.views.html.turns import turns_and_cache
 from ctxtap.wire.prompt_cache import smallest_prefix
 
 GATEWAY = "https://gateway.test/v1/messages"
@@ -50,7 +50,8 @@ def break_in_each_view(cli):
     assert [each.split()[-5] for each in messages] == blocks
     cli("check", "--stable-prefix", code=len(blocks))
     with Store(cli.dumps) as store:
-        block = turns(store, store.index.entries(Selection()))[-1].broke_at
+        turns, _ = turns_and_cache(store, store.index.entries(Selection()))
+    block = turns[-1].cache_loss.block if turns[-1].cache_loss else None
     assert blocks == ([block] if block else [])
     return block
 

@@ -4,7 +4,6 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from ctxtap.context.model import Block, Span
 from ctxtap.store.meta import BlockRow
 from ctxtap.views.html.capture_details import CaptureDetails
 from ctxtap.views.html.marks import Mark, Stretch, stretches
-from ctxtap.wire.json_values import dumps, loads
+from ctxtap.wire.json_values import dumps
 
 # These keep a page quick to lay out. A block may take several times its even share of the
 # characters, because most blocks are short and leave theirs unused.
@@ -43,8 +42,6 @@ class ChatBlock:
     row: BlockRow
     preview: str
     lines: list[Lines]
-    arguments: list[tuple[str, str]]
-    """Those of a tool call, by name, in place of `lines`."""
     marks: list[Mark]
     findings: list[str]
     """The codes of those that are about the whole of it."""
@@ -83,14 +80,11 @@ def messages(
         own_marks = marks_by_block[row.id]
         is_whole = everything or own_marks or row.id == in_full
         shown = text if is_whole else text[:usual_limit]
-        # A mark needs the text as it was sent.
-        arguments = _arguments_in(shown) if row.kind == "tool_call" and not own_marks else []
         has_weighty_mark = any(mark.kind != "related" for mark in own_marks)
         chat_block = ChatBlock(
             row=row,
             preview=text,
-            lines=[] if arguments else _lines(shown.rstrip(), block, own_marks),
-            arguments=arguments,
+            lines=_lines(shown.rstrip(), block, own_marks),
             marks=own_marks,
             findings=findings_by_block[row.id],
             is_open=has_weighty_mark or _starts_open(row, text, block),
@@ -104,12 +98,6 @@ def named_arguments(arguments: Any) -> list[tuple[str, str]]:
     """Return a tool call's arguments by name, with strings as they read and not as JSON."""
     by_name = arguments if isinstance(arguments, dict) else {"": arguments}
     return [(name, v if isinstance(v, str) else dumps(v)) for name, v in by_name.items()]
-
-
-def _arguments_in(text: str) -> list[tuple[str, str]]:
-    with suppress(ValueError):
-        return named_arguments(loads(text.encode(errors="surrogatepass")))
-    return []
 
 
 def _speaker(block: ChatBlock) -> str:
@@ -135,6 +123,8 @@ def _starts_open(row: BlockRow, text: str, block: Block | None) -> bool:
 def _lines(text: str, block: Block | None, marks: Sequence[Mark]) -> list[Lines]:
     """Return a block's text, cut where its owner changes and where a passage of a file begins."""
     if block is None or not (block.owned or block.located):
+        if block and block.kind == "tool_call" and not marks:
+            text = text.removeprefix(f"{block.name}\n")  # Its heading has the name.
         return [
             Lines(block.usual_owner if block else "", "", stretches(text, marks, (0, len(text))))
         ]

@@ -63,7 +63,7 @@ def sections_of(document: Document) -> RunSections:
     rest = others[len(answer) :]
     folded = [one for one in rest if isinstance(one, Rates) and len(one.rows) > _MOST_ROWS_UNFOLDED]
     evidence = [one for one in rest if one not in folded]
-    headline, *lead = re.split(r"(?<=\.) (?=[A-Z])", document.summary, maxsplit=1)
+    headline, *lead = re.split(r"(?<=\.) ", document.summary, maxsplit=1)
     return RunSections(headline, "".join(lead), answer, commands, evidence, folded)
 
 
