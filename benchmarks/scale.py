@@ -102,7 +102,16 @@ def measure_store(folder: Path, captures: int) -> None:
         time_command(words, *CTXTAP, *words.split(), *where)
     time_command("grep", *CTXTAP, "grep", "report 4242.", *where)
     time_command("grep -r", "sh", "-c", f"grep -rF 'report 4242.' '{dumps}' | cat")
-    time_pages(dumps, {"conversations": "/", "search": "/?q=report+4242"})
+    pages = {
+        "the list": "/",
+        "a search": "/?q=report+4242",
+        "a request beside the list": "/captures/last",
+        "sorted by tokens": "/?sort=tokens",
+        "sorted by cost, which prices the store once": "/?sort=cost",
+        "sorted by cost again": "/?sort=cost&order=asc",
+        "a search of whole requests": "/?q=report+4242.&deep=1",
+    }
+    time_pages(dumps, pages)
 
 
 def measure_conversation(folder: Path) -> None:
