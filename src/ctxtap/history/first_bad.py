@@ -207,7 +207,7 @@ class FirstBadSearch:
     def _doubts(self) -> str:
         """Return the checks that did not come out as expected, in words."""
         failed = [check for check in self.checks if check.verdict != check.expected]
-        return "; ".join(f"{check.check} is {check.verdict}" for check in failed)
+        return "; ".join(f"{check.check} gives the verdict {check.verdict}" for check in failed)
 
     def _find_causes(self, suspect: int, breaks_good_end: bool) -> None:
         """Find which fields make the good end bad. A commit has no fields, and so no causes."""

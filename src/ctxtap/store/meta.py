@@ -165,7 +165,7 @@ class RawMeta(msgspec.Struct, kw_only=True):
     conversation: str | None
     tag: str | None
     window: int | None
-    """As a header or a flag declared it. The window in force is `Meta.tokens.window`."""
+    """As --window declared it. The window in force is `Meta.tokens.window`."""
     state: State
     warnings: list[Notice]
     recording: str | None = None

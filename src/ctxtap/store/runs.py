@@ -59,7 +59,7 @@ def find_run(root: Path, ref: str) -> Path:
         return found[0]
     if ref == LAST_RUN:
         raise InputError(
-            f"There are no runs in {root}. `replay`, `bisect` and the other experiments leave them."
+            f"There are no runs in {root}. `fix`, `bisect` and the other paid commands leave them."
         )
     raise InputError(
         f"{ref!r} matches {len(found) or 'no'} runs in {root / 'runs'}. "

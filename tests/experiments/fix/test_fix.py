@@ -110,8 +110,15 @@ def test_a_failure_that_does_not_come_back(fix, upstream):
     assert fix()["outcome"] == "not-reproduced"
 
 
-def test_the_writer_is_told_of_the_failure_and_its_wrappings_are_removed(fix, model, upstream):
-    model.writes = [f'Here is the new rule:\n\n"{RIGHT}"']
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f'Here is the new rule:\n\n"{RIGHT}"',
+        f"<edit-0123abcd>\n{RIGHT}\n</edit-0123abcd>\n\nReply with the new text alone.",
+    ],
+)
+def test_the_writer_is_told_of_the_failure_and_its_wrappings_go(fix, model, upstream, reply):
+    model.writes = [reply]
     found = fix("--writer-model", "author")
     assert found["outcome"] == "fixed" and found["edits"][0]["new"] == RIGHT
     for part in (RULE, CULPRIT, QUESTION, "npm run test", "pnpm test"):

@@ -18,8 +18,9 @@ def detect(given: DetectorInput) -> Iterator[Finding]:
         yield Finding(
             code="conflict",
             message=f"{_says(earlier)}; later, {_says(later)}.",
-            blocks=[earlier.block.id, later.block.id],
+            blocks=list(dict.fromkeys([earlier.block.id, later.block.id])),
             fix="Take the old statement out when the new one goes in.",
+            origin=earlier.origin,
             spans=[TextSpan.of(earlier), TextSpan.of(later)],
         )
 

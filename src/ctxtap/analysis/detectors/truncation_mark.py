@@ -8,7 +8,7 @@ from ctxtap.analysis.block_names import label
 from ctxtap.analysis.detectors.base import DetectorInput, Finding, TextSpan
 from ctxtap.analysis.detectors.surroundings import Surroundings
 from ctxtap.analysis.truncation_marks import explicit_marks
-from ctxtap.context.model import Block
+from ctxtap.context.model import Block, Passage
 from ctxtap.text import clip
 
 # How a mark starts when a program set it off from the text, as against a phrase in a sentence.
@@ -28,12 +28,14 @@ def detect(given: DetectorInput) -> Iterator[Finding]:
         marks = islice(explicit_marks(block.text), _MOST_MARKS)
         mark = next((mark for mark in marks if not _is_only_words(block, around, mark)), None)
         if mark:
+            passage = Passage(block, *mark.span())
             yield Finding(
                 code="truncation-mark",
                 message=f"{label(block)} has a truncation mark: “{clip(mark[0], 80)}”.",
                 blocks=[block.id],
                 fix="Raise the limit, if the model needed the rest.",
-                spans=[TextSpan(block.id, *mark.span())],
+                origin=passage.origin,
+                spans=[TextSpan.of(passage)],
             )
 
 

@@ -27,7 +27,7 @@ class ProxyFlags(TypedDict):
 
 
 redact_option = click.option(
-    "--redact", multiple=True, metavar="REGEX", help="Mask matching text in what is stored."
+    "--redact", multiple=True, metavar="REGEX", help="Keep matching text out of what is stored."
 )
 
 proxy_options = options(

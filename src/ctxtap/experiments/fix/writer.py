@@ -56,6 +56,8 @@ _WRAPPINGS = (
     re.compile(r'"([^"]*)"'),
     re.compile(r"“([^“”]*)”"),
 )
+# A small model puts its answer in the tags that held the old text, and then echoes the prompt.
+_IN_EDIT_TAGS = re.compile(r"<(edit-[0-9a-f]{8})>(?P<text>.*?)</\1>", re.DOTALL)
 _OUR_TAG = re.compile(r"</?[a-z-]+-[0-9a-f]{8}>")
 
 
@@ -122,6 +124,8 @@ def _unwrapped(reply: str, old: str) -> str:
     text = _THINKING.sub("", reply).strip()
     if not _LEAD_IN.match(old):
         text = _LEAD_IN.sub("", text).strip()
+    if tagged := _IN_EDIT_TAGS.match(text):
+        text = tagged["text"].strip()
     for wrapping in _WRAPPINGS:
         wrapped = wrapping.fullmatch(text)
         if wrapped and not wrapping.fullmatch(old):

@@ -36,7 +36,7 @@ def unit_list(title: str, units: Sequence[UnitRef]) -> list[Element]:
 
 def variant_name(label: str) -> str:
     """Return an arm's label in a reader's words. Programs know the label, so that stays."""
-    return _PLAIN_LABELS.get(label, label)
+    return _PLAIN_LABELS.get(label, label.replace("all units ", "all passages "))
 
 
 def rate_of(arm: ArmResult, *cells: str) -> Rate:
