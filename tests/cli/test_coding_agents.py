@@ -89,7 +89,7 @@ def test_units_start_with_the_users_own_and_have_filters(cli, session):
     assert texts("--owner", "user") == [TASK]
     assert texts("--kind", "tool_result") == ["3 passed"]
     assert texts("--grep", "PNPM  for") == texts("--grep", "CLAUDE.md:3", "--owner", "you")
-    assert "No unit matches" in cli("show", turn, "--grep", "zebra").stderr
+    assert "No passage matches" in cli("show", turn, "--grep", "zebra").stderr
     assert "you, client, user, data" in cli.error("show", turn, "--owner", "me")
     [unit] = ctxtap.load(turn, grep="pnpm", dumps=cli.dumps).units
     assert unit.origin == ctxtap.Origin("CLAUDE.md", 3)

@@ -178,6 +178,12 @@ def test_a_rewrite_changes_one_line_and_keeps_the_files_mode(patched):
     assert Path(name).stat().st_mode & 0o777 == 0o750
 
 
+def test_of_two_strings_on_a_line_the_one_that_was_sent_is_patched(patched):
+    prompts = {"staging": f"Test freely.\n- {OLD}\n- Go wild.", "prod": TEXT}
+    _, tested = patched("app.json", json.dumps(prompts), lambda path: TEXT, PLAIN, "--write")
+    assert json.loads(as_text(Path("app.json"))) == prompts | {"prod": tested}
+
+
 def unwrapped(path):
     return "\n".join(" ".join(part.split()) for part in as_text(path).split("\n\n"))
 
@@ -185,6 +191,21 @@ def unwrapped(path):
 UNSURE = {
     "raw string": ("app.py", f"PROMPT = r'''{TEXT}'''", in_python, "Use ''' here.", "raw string"),
     "indented in folded YAML": (*APPS["YAML folded"], TWO_LINES, "folded YAML"),
+    "a script with no suffix": (
+        "agent",
+        f"#!/usr/bin/env python\nPROMPT = {json.dumps(TEXT)}\n",
+        in_python,
+        'Say "no".',
+        "cannot read the syntax",
+    ),
+    "a template's file": ("prompt.j2", TEXT, as_text, "Run {{ script }}.", "is in a template"),
+    "twice on a line": (
+        "app.json",
+        json.dumps({"staging": TEXT, "prod": TEXT}),
+        lambda path: TEXT,
+        PLAIN,
+        "twice",
+    ),
     "String.raw": (
         "a.ts",
         f"const PROMPT = String.raw`{TEXT}`;",

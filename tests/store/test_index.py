@@ -69,7 +69,7 @@ def test_the_columns_are_in_the_order_of_the_types():
     database.executescript(schema.CREATE_TABLES)
     columns = [row[1] for row in database.execute("PRAGMA table_info(captures)")]
     database.close()
-    beyond_entry = ["in_tool_loop", "clock", "arrived", "stamp", "parent"]
+    beyond_entry = ["in_tool_loop", "clock", "arrived", "stamp", "parent", "root"]
     assert columns == ["number", *Entry._fields, *beyond_entry]
     grouped_by = ("model", "day", "turn", "purpose")
     assert TokenTotals._fields == (*grouped_by, "captures", *schema.TOKEN_COLUMNS)

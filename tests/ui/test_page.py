@@ -104,6 +104,22 @@ def test_the_rules_view_reads_only_a_file_that_the_project_offers(dumps, project
     assert refused.status_code == 404 and "Not for the page" not in refused.text
 
 
+def test_the_rules_view_does_not_call_an_unknown_rule_missing(dumps, project):
+    (project / "AGENTS.md").write_text("- Answer every question in rhyming couplets.\n")
+    body = {"model": "gpt-5", "input": "Go on.", "previous_response_id": "resp_1"}
+    record(dumps, body, url="https://api.openai.com/v1/responses")
+    page = create_app(dumps).test_client().get("/rules").text
+    assert "cannot show what the model got" in page
+    assert "not whole" not in page and "Every rule" not in page
+
+
+def test_a_conversation_may_have_any_name(dumps):
+    record(dumps, chat("S", "Where to?"), "A", headers=[("X-Ctxtap-Conversation", "/a//b")])
+    client = create_app(dumps).test_client()
+    address = re.search(r'href="(/conversations/[^"]+)', client.get("/captures/last").text)[1]
+    assert "Where to?" in client.get(address).text
+
+
 def test_a_pruned_reply_is_gone_from_the_index(cli, dumps):
     record(dumps, chat("S", "Old"), "word " * 2000 + "farewell", at=10**18)
     record(dumps, chat("T", "New"), "Yes")

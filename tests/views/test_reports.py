@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
-from support import chat, numbered, rules_in
+from support import chat, numbered, record, rules_in
 
 from ctxtap.history.results import HistoryResult, TimelineEntry
 from ctxtap.store.run_journal import Journal, run_masker, write_result
@@ -94,3 +94,26 @@ def test_captured_text_stays_text_in_every_element_of_markdown():
     page = MarkdownIt("commonmark").enable("table").render(markdown)
     assert not any(mark in page for mark in ("<img", "<em>", "<a ", "\x1b"))
     assert page.count("<td") == 6
+
+
+def test_a_runs_report_masks_its_smallest_request_by_todays_settings(bisection, reports, project):
+    (project / "ctxtap.toml").write_text("redact = ['Help']")
+    for report in reports(bisection["run"]):
+        assert "[redacted]?" in report and "Help" not in report
+
+
+def test_a_captures_report_has_its_date_and_summary_and_no_private_setting(reports, dumps):
+    fields = {"temperature": 0.125, "user": "ann@example.test"}
+    capture = record(dumps, chat("Hello {name}", "Q", **fields), "A")
+    markdown, page = reports(capture.id)
+    for report in (markdown, page):
+        assert f"sent on {capture.meta.time[:10]}" in report and "It has 1 finding" in report
+        assert "ann@" not in report
+    assert "0.125" in page
+
+
+def test_a_run_whose_result_is_cut_short_hides_no_other(dumps, bisection):
+    intact = history_run(dumps, outcome="range")
+    Path(bisection["folder"], "result.json").write_text('{"outcome": ')
+    page = create_app(dumps).test_client().get(f"/runs/{intact}")
+    assert page.status_code == 200 and "unreadable" in page.text

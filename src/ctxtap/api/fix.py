@@ -66,7 +66,7 @@ def fix(
 
     def run(operator: Operator) -> FixResult:
         tested = run_fix(None if ref is None else ref_text(ref), keywords, operator)
-        return written(tested) if keywords.get("write") else tested.result
+        return apply_patch(tested) if keywords.get("write") else tested.result
 
     return unattended(run, keywords, dry_run)
 
@@ -137,7 +137,7 @@ def why_not_to_write(tested: TestedFix) -> str | None:
     return None
 
 
-def written(tested: TestedFix) -> FixResult:
+def apply_patch(tested: TestedFix) -> FixResult:
     """Apply the patch if that is safe, and return the stored result, which says what was done."""
     result = tested.result
     problem = why_not_to_write(tested)

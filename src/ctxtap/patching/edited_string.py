@@ -8,6 +8,7 @@ would do to the new text, there is no patch.
 import re
 
 from ctxtap.context.model import Span
+from ctxtap.patching.languages import TEMPLATE_SUFFIXES
 from ctxtap.patching.replacement import NoPatch, Replacement
 from ctxtap.text import trim
 
@@ -17,6 +18,7 @@ _TEMPLATE_FIELDS = {
     "%": re.compile(r"%(?:\(\w+\))?[sdfr%]"),
     "$": re.compile(r"\$(?:\{[^{}]{1,200}\}|[A-Za-z_$]\w*)"),
 }
+_TEMPLATE_TAG = re.compile(r"\{[{%#]|<%")
 # Coding agents take comments out of a rules file, and put files in place of `@path`.
 _READ_BY_AGENTS = re.compile(r"<!--|-->|(?<![^\s(*])@[^\s@]+")
 _LINE_BREAK = re.compile(r"(?<=\S)[ \t]*+\r?\n\s*+(?=\S)")
@@ -62,6 +64,9 @@ def _refuse_what_the_app_reads(string: str, replacement: Replacement) -> None:
                     f"The new text holds {mark}, which a coding agent may take for an import or a "
                     "comment."
                 )
+    tag = _TEMPLATE_TAG.search(new)
+    if tag and replacement.origin.file.lower().endswith(TEMPLATE_SUFFIXES):
+        raise NoPatch(f"{replacement.origin} is in a template, which would read the {tag[0]}.")
     for characters, field in _TEMPLATE_FIELDS.items():
         used = [character for character in characters if character in new]
         if used and any(found not in replacement.sent for found in field.findall(string)):

@@ -17,13 +17,13 @@ type Reader = Callable[[str], list[str]]
 """Returns a file's strings in order, with a hole for each value. Raises ValueError if invalid."""
 
 _PROSE_SUFFIXES = (".md", ".mdc", ".mdx", ".markdown", ".txt", ".text", ".rst", ".prompt")
-_TEMPLATE_SUFFIXES = (".j2", ".jinja", ".jinja2", ".hbs", ".mustache", ".tmpl", ".tpl", ".liquid")
+TEMPLATE_SUFFIXES = (".j2", ".jinja", ".jinja2", ".hbs", ".mustache", ".tmpl", ".tpl", ".liquid")
 
 
 def reader_for(name: str) -> Reader | None:
     """Return the reader of a file, or None if its language is unknown."""
     suffix = PurePosixPath(name).suffix.lower()
-    if suffix in ("", *_PROSE_SUFFIXES, *_TEMPLATE_SUFFIXES):
+    if suffix in (*_PROSE_SUFFIXES, *TEMPLATE_SUFFIXES):
         return whole_text
     return _READERS.get(suffix)
 

@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import groupby, takewhile
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ctxtap.context.model import Span
@@ -40,12 +42,13 @@ class _Place(NamedTuple):
 def spliced(source: str, replacement: Replacement) -> str:
     """Return a file's text with the replacement made, or raise NoPatch."""
     name = replacement.origin.file
-    read = reader_for(name) or whole_text
+    known_reader = _reader_of(source, replacement)
+    read = known_reader or whole_text
     strings = _strings_or_none(read, source)
     if strings is None:
         raise NoPatch(f"{name} does not parse, so no change to it can be checked.")
     place = _find(source, strings, read, replacement)
-    _refuse_unknown_syntax(source, place, replacement)
+    _refuse_unknown_syntax(source, place, replacement, known_reader)
 
     number = place.string_number
     wanted = list(strings)
@@ -65,23 +68,63 @@ def spliced(source: str, replacement: Replacement) -> str:
     )
 
 
+def _reader_of(source: str, replacement: Replacement) -> Reader | None:
+    """Return the reader of a file. One with no suffix may be a script, unless it is all prompt."""
+    name = replacement.origin.file
+    if PurePosixPath(name).suffix:
+        return reader_for(name)
+    if replacement.is_rules or _one_line(source) in _one_line(replacement.sent):
+        return whole_text
+    return None
+
+
 def _find(source: str, strings: list[str], read: Reader, replacement: Replacement) -> _Place:
     """Return the place of the old text that is nearest to its origin's line."""
     old = replacement.old.strip()
+
+    def distance(match: re.Match[str]) -> tuple[int, bool]:
+        return _distance(source, match.start(), replacement.origin.line)
+
     # A program may add the number or the bullet itself.
     for text in dict.fromkeys([old, old[marker_length(old) :]]):
-        matches = sorted(
-            pattern_for(text).finditer(source),
-            key=lambda match: _distance(source, match.start(), replacement.origin.line),
-        )
-        for match in matches[:_MOST_PLACES]:
-            place = _probed(source, strings, read, match)
-            if place and place.text.split() == text.split():
-                return place
+        matches = sorted(pattern_for(text).finditer(source), key=distance)
+        for _, on_one_line in groupby(matches[:_MOST_PLACES], key=distance):
+            probed = [_probed(source, strings, read, match) for match in on_one_line]
+            places = [place for place in probed if place and place.text.split() == text.split()]
+            if places:
+                return _best_by_surroundings(places, strings, replacement)
     raise NoPatch(
         f"{replacement.origin} does not hold the text as it was sent. Either the file has changed "
         "since the capture, or the program fills in a part of the text."
     )
+
+
+def _best_by_surroundings(
+    places: list[_Place], strings: list[str], replacement: Replacement
+) -> _Place:
+    """Return the place around which the most text is as it was sent. Refuse a tie."""
+    sent_before = _one_line(replacement.sent[: replacement.start])[::-1]
+    sent_after = _one_line(replacement.sent[replacement.end :])
+
+    def agreement(place: _Place) -> int:
+        string = strings[place.string_number]
+        start, end = place.in_string
+        before = _shared_start(_one_line(string[:start])[::-1], sent_before)
+        return before + _shared_start(_one_line(string[end:]), sent_after)
+
+    best, *others = sorted(places, key=agreement, reverse=True)
+    if others and agreement(others[0]) == agreement(best):
+        raise NoPatch(f"{replacement.origin} holds the text twice, and either may have been sent.")
+    return best
+
+
+def _shared_start(first: str, second: str) -> int:
+    """Return for how many characters two texts start alike."""
+    return len(list(takewhile(bool, map(str.__eq__, first, second))))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def _distance(source: str, offset: int, origin_line: int) -> tuple[int, bool]:
@@ -108,9 +151,10 @@ def _probed(source: str, strings: list[str], read: Reader, match: re.Match[str])
     return None
 
 
-def _refuse_unknown_syntax(source: str, place: _Place, replacement: Replacement) -> None:
+def _refuse_unknown_syntax(
+    source: str, place: _Place, replacement: Replacement, reader: Reader | None
+) -> None:
     """Refuse all but plain words where we cannot read the file as its program does."""
-    reader = reader_for(replacement.origin.file)
     front_matter = FRONT_MATTER.match(source.replace("\r\n", " \n"))
     is_in_front_matter = front_matter and place.in_file.start() < front_matter.end()
     if reader is not None and not (reader is whole_text and is_in_front_matter):

@@ -91,14 +91,14 @@ def read_run(folder: Path) -> StoredRun:
     return StoredRun(folder, header, _read_if_there(folder / "result.json"), error)
 
 
-def runs_on(root: Path, capture_id: str) -> list[StoredRun]:
-    """Return the readable runs that are about a capture, latest first."""
-    runs = []
+def run_folders_about(root: Path, capture_id: str) -> list[Path]:
+    """Return the folders of the runs whose failing request is a capture, latest first."""
+    folders = []
     for folder in reversed(run_folders(root)):
         with suppress(InputError):
             if StoredRun(folder, _read_if_there(folder / "run.json"), {}).capture == capture_id:
-                runs.append(read_run(folder))
-    return runs
+                folders.append(folder)
+    return folders
 
 
 def _matching_runs(root: Path, ref: str) -> list[Path]:

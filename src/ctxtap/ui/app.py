@@ -4,27 +4,39 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from flask import Flask
+from flask import Flask, g
 from flask.typing import ResponseReturnValue
+from werkzeug.routing import BaseConverter
 
 from ctxtap.errors import CtxtapError
 from ctxtap.origins.project import Project
 from ctxtap.store.locks import again_if_pruned
 from ctxtap.ui import capture_routes, list_routes, run_routes, session_routes
 from ctxtap.ui.guards import add_security_headers, refuse_strangers
-from ctxtap.ui.pages import current_store, page
+from ctxtap.ui.pages import current_store, page, pulse
 
 
 class _App(Flask):
     @again_if_pruned
     def dispatch_request(self) -> ResponseReturnValue:
         current_store().close()  # A second try must list the store again.
+        # Taken first, so that a change which comes while the page is drawn shows as one.
+        g.pulse = pulse()
         return super().dispatch_request()
+
+
+class _AnyName(BaseConverter):
+    """Matches the name of a conversation, which an app chooses, and which may start with `/`."""
+
+    regex = ".+"
+    part_isolating = False
 
 
 def create_app(dumps: Path, sources: Sequence[Path] = ()) -> Flask:
     """Return the web app that shows one store, with origins in the working folder and `sources`."""
     app = _App(__name__, static_folder=None)
+    app.url_map.converters["name"] = _AnyName
+    app.url_map.merge_slashes = False
     app.config["DUMPS"] = dumps
     # A project remembers what it has read, so each page gets a new one, and sees edited files.
     app.config["NEW_PROJECT"] = partial(Project, Path.cwd(), sources, dumps)

@@ -4,7 +4,7 @@ from flask import Blueprint, Response, request
 
 from ctxtap.analysis.changes.diff import diff_captures
 from ctxtap.errors import InputError
-from ctxtap.store.runs import runs_on
+from ctxtap.store.runs import run_folders_about
 from ctxtap.ui import pages
 from ctxtap.ui.run_routes import listed_run
 from ctxtap.views.html.capture_details import capture_details
@@ -27,12 +27,13 @@ def capture(capture_id: str) -> str:
     except InputError as error:  # The material cannot be searched for. Show the capture anyway.
         details = capture_details(store, found, None)
         problem = str(error)
-    runs = [listed_run(run) for run in runs_on(store.root, entry.id)]
+    runs = [listed_run(folder) for folder in run_folders_about(store.root, entry.id)]
     text = pages.current_query().q
     search = Search(text) if text else None
+    is_settled = found.meta.state != "pending" and details.following is not None
     return pages.page(
         "capture",
-        follows="page" if found.meta.state == "pending" else "list",
+        follows="list" if is_settled else "page",
         view=details,
         runs=runs,
         marks=marks_of(details, {one.run.id: one.blame for one in runs}, search),

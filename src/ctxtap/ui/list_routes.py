@@ -1,6 +1,6 @@
 """The routes of the list, and of what keeps it up to date."""
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response, g, request
 
 from ctxtap.ui import pages
 
@@ -21,4 +21,4 @@ def beside(capture_id: str) -> str:
 
 @routes.get("/pulse")
 def pulse() -> Response:
-    return Response(pages.pulse(), mimetype="text/plain")
+    return Response(g.pulse, mimetype="text/plain")

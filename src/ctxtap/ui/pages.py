@@ -29,12 +29,16 @@ _DEEP_SEARCHES_KEPT = 4
 
 def current_store() -> Store:
     """Return the store, opened once for each HTTP request."""
-    store: Store = g.setdefault("store", Store(current_app.config["DUMPS"]))
+    if "store" not in g:
+        g.store = Store(current_app.config["DUMPS"])
+    store: Store = g.store
     return store
 
 
 def current_project() -> Project:
-    project: Project = g.setdefault("project", current_app.config["NEW_PROJECT"]())
+    if "project" not in g:
+        g.project = current_app.config["NEW_PROJECT"]()
+    project: Project = g.project
     return project
 
 
@@ -56,7 +60,7 @@ def page(name: str, follows: Following, section: str = "sessions", **values: Any
     query = current_query()
     if query.is_deep:  # It reads every capture, which is too slow to repeat at each change.
         follows = ""
-    values |= {"section": section, "follows": follows, "pulse": pulse()}
+    values |= {"section": section, "follows": follows, "pulse": g.get("pulse", "")}
     return render.render(name, current_store().root, query, **values)
 
 
@@ -94,12 +98,15 @@ def opened(entry: Entry) -> Capture:
 
 
 def pulse() -> str:
-    """Return a text that changes when a capture comes, ends or goes, or a run starts or ends."""
+    """Return a text that changes when a capture comes, ends or goes, or a run starts or ends.
+
+    What follows its `/` is of the runs alone.
+    """
     store = current_store()
     folders = run_folders(store.root)
     latest = folders[-_RUNS_WATCHED:]
     ended = sum((one / name).exists() for one in latest for name in ("result.json", ERROR_FILE))
-    return f"{store.index.change_token()} {len(folders)} {ended}"
+    return f"{store.index.change_token()} / {len(folders)} {ended}"
 
 
 @lru_cache(_DEEP_SEARCHES_KEPT)

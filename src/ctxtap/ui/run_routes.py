@@ -1,5 +1,6 @@
 """The routes of the runs."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from flask import Blueprint, abort
@@ -49,12 +50,15 @@ def run(run_id: str) -> str:
     )
 
 
-def listed_run(run: StoredRun) -> ListedRun:
-    """Return what a list says of a run, so that one damaged result does not hide the others."""
+def listed_run(folder: Path) -> ListedRun:
+    """Return what a list says of a run, so that one damaged run does not hide the others."""
+    run = StoredRun(folder, header={}, result={})
     try:
+        run = read_run(folder)
         result = stored_result(run)
     except InputError as error:
-        return ListedRun(run, Document(run.command, "unreadable", "", str(error)), blame_in(None))
+        document = Document(run.command or "run", "unreadable", "", str(error))
+        return ListedRun(run, document, blame_in(None))
     return ListedRun(run, document_of(run, result), blame_in(result))
 
 
@@ -62,6 +66,6 @@ def _page_of_runs() -> dict[str, Any]:
     newest_first = run_folders(pages.current_store().root)[::-1]
     from_here = newest_first[pages.current_query().page_number * PAGE :]
     return {
-        "runs": [listed_run(read_run(folder)) for folder in from_here[:PAGE]],
+        "runs": [listed_run(folder) for folder in from_here[:PAGE]],
         "has_more": len(from_here) > PAGE,
     }

@@ -5,7 +5,7 @@ writers decide only how it looks: `text/document.py`, `markdown.py` and the temp
 Any string here may hold captured text, so the writers escape them all.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -93,6 +93,8 @@ class Excerpt(Struct, frozen=True):
 
     label: str
     text: str
+    is_exact: bool = False
+    """Whether it is there to be copied, so that a terminal neither wraps nor shortens it."""
 
 
 class Diff(Struct, frozen=True):
@@ -121,13 +123,15 @@ class Attachment(Struct, frozen=True):
 
     title: str
     path: Path
+    mask: Callable[[bytes], bytes] = bytes
+    """What its content passes through before it is shown."""
 
     def content(self) -> str | None:
         """Return the file's text, or None if it is missing or too large to show."""
         try:
             if self.path.stat().st_size > self.LARGEST_SHOWN:
                 return None
-            return self.path.read_text("utf-8", errors="replace")
+            return self.mask(self.path.read_bytes()).decode(errors="replace")
         except OSError:
             return None
 

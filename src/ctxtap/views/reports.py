@@ -15,7 +15,7 @@ from ctxtap.store.run_journal import run_masker
 from ctxtap.store.runs import StoredRun, read_run
 from ctxtap.text import clip, plural
 from ctxtap.userfiles import UserText
-from ctxtap.views.document import Command, Document, Element, Listing, Paragraph
+from ctxtap.views.document import Attachment, Command, Document, Element, Listing, Paragraph
 from ctxtap.views.documents.capture import capture_document
 from ctxtap.views.documents.diagnose import finding_lists, question_list
 from ctxtap.views.documents.stored_run import document_of, stored_result
@@ -46,6 +46,11 @@ def run_report(folder: Path, markdown: bool) -> str:
     run = StoredRun(folder, stored.header, masker.value(stored.result), masker.text(stored.error))
     result = stored_result(run)
     document = document_of(run, result)
+    elements = [
+        replace(element, mask=masker.request) if isinstance(element, Attachment) else element
+        for element in document.elements
+    ]
+    document = replace(document, elements=elements)
     return as_markdown(document) if markdown else _run_as_html(run, result, document)
 
 

@@ -91,7 +91,7 @@ def test_a_cause_in_the_clients_text_is_called_the_clients(bisect_agent, cli, cu
 def test_over_mine_stops_at_the_users_own_rules(bisect_agent, upstream):
     found = bisect_agent(CLIENT_RULE, flags=["--deterministic", "--over", "mine"])
     assert found["outcome"] == "no-cause"
-    assert f"the {len(found['not_searched'])} units that no arm removed" in found["summary"]
+    assert f"the {len(found['not_searched'])} passages that no variant removed" in found["summary"]
     for kept in (CLIENT_RULE, TOOL_RULE, "package-lock.json"):
         assert all(kept.encode() in received.body for received in upstream.received)
         assert kept in json.dumps(found["not_searched"])

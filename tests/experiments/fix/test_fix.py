@@ -322,3 +322,35 @@ def test_the_library_function(upstream, model, body, dumps):
     assert f"--try '{RIGHT}'" in result.command
     stored = json.loads(Path(result.folder, "result.json").read_text())
     assert ctxtap.FixResult.from_dict(stored) == result
+
+
+@pytest.mark.parametrize("answer", ["No idea.", Answer({"error": {"message": "Too long"}}, 400)])
+def test_a_guard_that_never_passes_neither_rejects_nor_assures(fix, model, upstream, dumps, answer):
+    other = record(dumps, chat(PROMPT, "Something else"))
+    upstream.model(lambda request: answer if "else" in text_of(request) else model(request))
+    found = fix(*tries(RIGHT), "--also", other.id)
+    assert (found["outcome"], found["harm_bound"]) == ("fixed", None)
+    assert "a harm of any size" in found["summary"] and "guard-fails-anyway" in codes(found)
+
+
+def test_a_guard_has_every_copy_edited_that_the_patch_would_change(fix, upstream, dumps):
+    other = record(dumps, chat(f"{PROMPT}\n\nOnce more:\n{PROMPT}", "Something else"))
+    fix(*tries(RIGHT), "--also", other.id)
+    sent = [text_of(one.json) for one in upstream.received if b"Once more" in one.body]
+    assert {text.count(RIGHT) for text in sent} == {0, 2}
+
+
+def test_from_a_run_with_no_cause_it_asks_for_the_rule(fix, cli, upstream):
+    upstream.model(lambda request: "npm run test")
+    run = fix(*tries(RIGHT))["run"]
+    request = cli.dumps.parent / "request.json"
+    assert "--material" in cli.error("fix", request, "--from", run, "--upstream", upstream.url)
+
+
+def test_a_report_quotes_no_other_capture_and_gives_an_unpatched_text_exactly(fix, cli, dumps):
+    other = record(dumps, chat(PROMPT, "A private question"))
+    Path("prompt.md").unlink()
+    new = f"{RIGHT}\n  - Even  there."
+    report = cli("report", fix(*tries(new))["run"]).stdout
+    assert other.id in report and "private" not in report
+    assert f"```text\n{new}\n```" in report

@@ -37,3 +37,8 @@ def test_an_edit_for_this_input_alone(new):
 )
 def test_an_edit_for_every_input(new):
     assert why(new) is None
+
+
+def test_a_check_of_the_replys_shape_has_no_answer_to_give_away():
+    checks = Checks.of({"expect_regex": ["^.{1,200}$"]})
+    assert why_given_away("Keep it short.", OLD, QUESTION, INSTRUCTIONS, checks) is None

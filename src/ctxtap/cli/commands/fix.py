@@ -60,7 +60,7 @@ def fix(
       ctxtap fix last --material "Escalate any refund" --cases cases.jsonl --write
       ctxtap fix --from last-run --try "Settle refunds under $200 yourself."
     """
-    from ctxtap.api.fix import run_fix, why_not_to_write, written
+    from ctxtap.api.fix import apply_patch, run_fix, why_not_to_write
     from ctxtap.views.documents.fix import fix_document
 
     tested = run_fix(ref, keywords, Terminal(dry_run, yes, as_json))
@@ -70,14 +70,14 @@ def fix(
         _show_and_ask(tested, as_json, markdown)
     else:
         if keywords.get("write"):
-            result = written(tested)
+            result = apply_patch(tested)
         print_result(result, fix_document(result), as_json, markdown)
     exit_if_stopped(result)
 
 
 def _show_and_ask(tested: "TestedFix", as_json: bool, markdown: bool) -> None:
     """Show the result, and write its patch if the user then agrees."""
-    from ctxtap.api.fix import written
+    from ctxtap.api.fix import apply_patch
     from ctxtap.views.documents.fix import fix_document, what_was_written
     from ctxtap.views.text.document import as_text
 
@@ -88,7 +88,7 @@ def _show_and_ask(tested: "TestedFix", as_json: bool, markdown: bool) -> None:
     names = " and ".join(file.name for file in tested.patch.files)
     try:
         if click.confirm(f"Write this to {names}?", err=True):
-            result = written(tested)
+            result = apply_patch(tested)
     except click.Abort:
         note("")
     note(what_was_written(result))

@@ -24,6 +24,7 @@ from ctxtap.errors import InputError
 from ctxtap.experiments.core.arms import Arm, pooled
 from ctxtap.experiments.core.run import Run
 from ctxtap.experiments.diagnose import variants
+from ctxtap.experiments.diagnose.result import CHOSEN_TEXT_DELETED, PLAIN_RIVALS_DELETED
 from ctxtap.experiments.diagnose.rounds import Rounds, versus
 from ctxtap.experiments.diagnose.suspects import Suspect, controls_for, passages_of
 from ctxtap.text import clip, plural
@@ -68,7 +69,7 @@ class ContradictionTest:
         plain = [suspect for suspect in self._suspects if suspect.found_as == "observed"]
         evidence = ""
         if plain:
-            first = self._confirm(plain, "rivals deleted", beside)
+            first = self._confirm(plain, PLAIN_RIVALS_DELETED, beside)
             if first.answer == "yes" or first.is_near_tie or plain == self._suspects:
                 return first
             evidence = f"{first.evidence} "
@@ -88,9 +89,9 @@ class ContradictionTest:
             evidence = f"Deleting any one of {len(curing)} related texts seems to cure it."
             return Outcome("unknown", evidence, is_near_tie=True)
         if curing:
-            return self._confirm(curing[:1], "conflicting text deleted", beside)
+            return self._confirm(curing[:1], CHOSEN_TEXT_DELETED, beside)
         if all_together_cure:
-            return self._confirm(self._needed_of(suspects), "conflicting text deleted", beside)
+            return self._confirm(self._needed_of(suspects), CHOSEN_TEXT_DELETED, beside)
         texts = plural(len(suspects), "most related text")
         if self._has_undecided:
             return Outcome("unknown", f"Deleting the {texts} settles nothing.")

@@ -30,6 +30,10 @@ type Verdict = Literal[
     "inconclusive",
 ]
 
+# The labels of the two deletions that can confirm a contradiction.
+PLAIN_RIVALS_DELETED = "rivals deleted"
+CHOSEN_TEXT_DELETED = "conflicting text deleted"
+
 _SUMMARIES: dict[Verdict, str] = {
     "absent": "The rule you asked about did not reach the model whole.",
     "unknown": "The capture cannot show whether the rule you asked about reached the model.",

@@ -110,12 +110,16 @@ def _other_copies(change: Change, context: Context, known: Sequence[Change]) -> 
 def _counterparts(passage: Passage, context: Context) -> list[Passage]:
     """Return where another request has a passage: in an equal block, or else by its words."""
     own = passage.block
-    equal = [block for block in context.blocks if (block.role, block.text) == (own.role, own.text)]
-    if equal:
-        return [replace(passage, block=min(equal, key=lambda block: block.id != own.id))]
+    same_role = [block for block in context.blocks if block.role == own.role]
+    equal = sorted((b for b in same_role if b.text == own.text), key=lambda b: b.id != own.id)
+    places = [replace(passage, block=block) for block in equal]
     if operations.is_block(passage):
-        return []
-    return list(_places_of(passage.text, [b for b in context.blocks if b.role == own.role]))[:1]
+        return places[:1]
+    places += _places_of(passage.text, [block for block in same_role if block.text != own.text])
+    # A patch changes every copy of a file's line. If another line has the same words, we cannot
+    # tell which of the two a copy is of.
+    is_one_line = passage.origin and len(list(_places_of(passage.text, [own]))) == 1
+    return places if is_one_line else places[:1]
 
 
 def _places_of(text: str, blocks: Sequence[Block]) -> Iterator[Passage]:

@@ -41,7 +41,7 @@ _MOST_ROUNDS = 120
 DETERMINISTIC_ROUNDS = 2
 
 
-def promising(run: Run, arms: Sequence[Arm], usual_rate: float) -> list[Arm]:
+def screen_edits(run: Run, arms: Sequence[Arm], usual_rate: float) -> list[Arm]:
     """Take a look at each edit, and return those that may help, the best first."""
     doing = "trying the edits"
     if run.options.deterministic:

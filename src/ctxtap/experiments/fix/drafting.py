@@ -34,7 +34,7 @@ def evidence_of(run: Run, cause: Cause, rule: Passage | None) -> Evidence:
     )
 
 
-def drafted(run: Run, proposal: Proposal, evidence: Evidence) -> Candidate | RejectedEdit:
+def draft_edit(run: Run, proposal: Proposal, evidence: Evidence) -> Candidate | RejectedEdit:
     """Return the candidate that the writer makes of a proposal, or why it made none."""
     changes = []
     for target in proposal.targets:

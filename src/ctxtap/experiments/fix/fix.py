@@ -15,6 +15,7 @@ from typing import NamedTuple
 from ctxtap.analysis.five_questions import OfflineAnswers, review
 from ctxtap.context.model import Passage
 from ctxtap.context.units import units_of
+from ctxtap.errors import InputError
 from ctxtap.experiments.core.arms import Arm, UnitRef, pooled
 from ctxtap.experiments.core.options import Operator, RunOptions
 from ctxtap.experiments.core.quote import PlannedStage
@@ -106,6 +107,11 @@ class _Repair:
         self._answers = answers
         earlier = fix_options.earlier
         known = cause_in(earlier, run.request.context) if earlier else None
+        if known and not (answers or known.fixes or known.suspects or known.required):
+            raise InputError(
+                "That run names no text at fault, so an edit has to go into the ignored rule. "
+                "Name that rule with --material TEXT."
+            )
         # The paid questions only choose what to propose, which --try has settled.
         for_questions = None if fix_options.user_texts else answers
         self._locator = Locator(run, fix_options.scope, known, for_questions)
@@ -176,7 +182,7 @@ class _Repair:
         rewrites = []
         evidence = drafting.evidence_of(run, cause, rule)
         for proposal in proposals.for_the_writer(cause, rule):
-            draft = drafting.drafted(run, proposal, evidence)
+            draft = drafting.draft_edit(run, proposal, evidence)
             if isinstance(draft, Candidate):
                 rewrites.append(draft)
             else:

@@ -24,6 +24,7 @@ _DICTATES = re.compile(
 )
 # In characters: the answer stands right after the word that dictates it.
 _REACH_OF_DICTATION = 3
+_ANY_SENTENCE = "Lorem ipsum dolor sit amet."
 
 
 def why_given_away(
@@ -56,6 +57,8 @@ def _dictates_answer(text: str, checks: Checks) -> bool:
     """Return whether a text says to reply with what the checks expect, or is little but that."""
     answers = [re.escape(answer) for answer in checks.values("expect")]
     for pattern in map(re.compile, answers + checks.values("expect_regex")):
+        if pattern.search(_ANY_SENTENCE):  # It asks for a shape, such as a length, and no answer.
+            continue
         if not _WORD.search(pattern.sub("", text)) and _WORD.search(text):
             return True
         for verb in _DICTATES.finditer(text):

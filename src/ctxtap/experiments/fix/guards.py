@@ -59,8 +59,13 @@ class _Guard:
     is_harmed: bool = False
 
     @property
+    def can_pass(self) -> bool:
+        """Whether it has passed without the edit. One that never does can show no harm."""
+        return self.before.tally("pass") > 0
+
+    @property
     def is_suspect(self) -> bool:
-        return self.after.not_good.fails > 0 and self.before.not_good.passes > 0
+        return self.can_pass and self.after.not_good.fails > 0
 
     @property
     def is_cleared(self) -> bool:
@@ -110,7 +115,8 @@ class Guards:
         ]
         touched = {guard.before for guard in guards}
         untouched = [one.name for arm, one in self._unedited.items() if arm not in touched]
-        return Guarding(results, is_harmful, _harm_bound(guards), untouched)
+        bound = _harm_bound([guard for guard in guards if guard.can_pass])
+        return Guarding(results, is_harmful, bound, untouched)
 
     def _guards_of(self, candidate: Candidate) -> list[_Guard]:
         """Return a guard for each input that an edit changes."""
@@ -130,7 +136,7 @@ class Guards:
         wanted |= {guard.before: math.ceil(samples / 2) for guard in guards}
         self._fill(wanted)
         for guard in guards:
-            guard.is_harmed = guard.after.tally("invalid") > 0
+            guard.is_harmed = guard.can_pass and guard.after.tally("invalid") > 0
         if any(guard.is_harmed for guard in guards):
             return True
         suspects = [guard for guard in guards if guard.is_suspect]

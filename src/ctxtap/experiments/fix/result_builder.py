@@ -46,7 +46,7 @@ def result_of_trials(run: Run, trials: Trials, set_aside: Sequence[RejectedEdit]
         summary = "Every edit that helps this input makes another one fail more often."
         return FixResult("harms", summary, rejected=rejected)
     if trials.all:
-        summary = f"No edit was shown to help, of the {len(trials.all)} that were tested."
+        summary = f"No edit was shown to help. The run tested {plural(len(trials.all), 'edit')}."
     elif rejected:
         summary = "None of the proposed edits was worth testing."
     else:
@@ -62,6 +62,8 @@ def _success(run: Run, trial: Trial) -> FixResult:
         f"With this edit the request failed {after.fail} of {_replies(after)} times, against "
         f"{before.fail} of {_replies(before)} without it."
     )
+    if unclear := after.undecided + after.not_applicable:
+        summary += f" {unclear} more of its replies settled nothing, and were counted against it."
     if trial.verdict == "helps":
         summary += " That is a real fall, but less than by half."
     _warn_about_guards(run, trial.guarding)
@@ -80,12 +82,14 @@ def _success(run: Run, trial: Trial) -> FixResult:
 
 def _what_was_guarded(guarding: Guarding, deterministic: bool) -> str:
     if guarding.bound is None:
-        return "No other input was tested, so a harm of any size could have been missed."
-    found = f"No harm was found on {plural(len(guarding.results), 'other input')}."
+        tested = "passed without the edit" if guarding.results else "was tested"
+        return f"No other input {tested}, so a harm of any size could have been missed."
+    count = sum(guard.before.pass_ > 0 for guard in guarding.results)
+    found = f"No harm was found on {plural(count, 'other input')}."
     if deterministic:
-        return f"{found} Each was sent once, so a harm that comes and goes could have been missed."
+        return f"{found} With --deterministic, a harm that comes and goes could have been missed."
     missed = f"{100 * guarding.bound.one_guard:.0f} points"
-    if len(guarding.results) > 1:
+    if count > 1:
         missed = (
             f"{100 * guarding.bound.average:.0f} points on average, or {missed} on one of them,"
         )

@@ -8,7 +8,7 @@ from ctxtap.experiments.core.arms import Arm
 from ctxtap.experiments.core.quote import PlannedStage
 from ctxtap.experiments.core.run import Run
 from ctxtap.experiments.fix.candidates import Candidate
-from ctxtap.experiments.fix.confirmation import Confirmation, Verdict, promising
+from ctxtap.experiments.fix.confirmation import Confirmation, Verdict, screen_edits
 from ctxtap.experiments.fix.controls import controls_for
 from ctxtap.experiments.fix.guards import Guarding, Guards
 from ctxtap.stats.rates import Count
@@ -60,25 +60,25 @@ class Trials:
         """Try the groups of edits in order, and a group's edits by how well they look."""
         tried = sum(map(len, groups))
         for group in filter(None, groups):
-            for trial in self._harmless_first(self._looked_at(group, usual_rate)):
+            for trial in self._screen_for_harm(self._screen(group, usual_rate)):
                 self._confirm_and_guard(trial, tried, usual_rate, spared)
                 if self.is_near_tie or (trial.has_passed and trial.verdict == "halves"):
                     return
 
-    def _looked_at(self, group: Sequence[Candidate], usual_rate: float) -> list[Trial]:
+    def _screen(self, group: Sequence[Candidate], usual_rate: float) -> list[Trial]:
         trials = {}
         for candidate in group:
             label = f"edit {len(self.all) + 1} ({candidate.kind})"
             look = Arm(label, candidate.edits(self._run.request))
             trials[look] = Trial(candidate, look)
             self.all.append(trials[look])
-        chosen = promising(self._run, list(trials), usual_rate)
+        chosen = screen_edits(self._run, list(trials), usual_rate)
         for look, trial in trials.items():
             if look not in chosen:
                 trial.verdict = "no-help"
         return [trials[look] for look in chosen]
 
-    def _harmless_first(self, trials: list[Trial]) -> list[Trial]:
+    def _screen_for_harm(self, trials: list[Trial]) -> list[Trial]:
         """Put last the edits that seem to harm the guards, since a confirmation is dear."""
         if len(trials) < 2 or not self._guard_stage or self._run.options.deterministic:
             return trials

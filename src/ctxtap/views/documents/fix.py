@@ -6,7 +6,7 @@ from ctxtap.analysis.unit_names import owned_unit_name
 from ctxtap.experiments.core.arms import ArmResult
 from ctxtap.experiments.fix.result import FixResult, GuardResult, RejectedEdit, TextEdit
 from ctxtap.text import clip
-from ctxtap.views.document import Diff, Document, Element, Listing, Paragraph, Table
+from ctxtap.views.document import Diff, Document, Element, Excerpt, Listing, Paragraph, Table
 from ctxtap.views.documents.diagnose import finding_lists
 from ctxtap.views.documents.run_parts import arm_table, ending, provenance, unit_list
 
@@ -24,9 +24,9 @@ def fix_document(result: FixResult) -> Document:
     elements += arm_table([arm for arm in (result.before, result.after, result.control) if arm])
     elements += _guards(result.guards)
     if result.could_guard:
-        rows = [[other.capture, other.question] for other in result.could_guard]
-        title = "These captures hold the same text. To guard on one, name it with --also"
-        elements.append(Listing(title, rows))
+        # Their questions may be other people's, and this text goes into pull requests.
+        ids = ", ".join(other.capture for other in result.could_guard)
+        elements.append(Paragraph(f"To guard on a capture with the same text, give --also: {ids}."))
     elements += _rejected(result.rejected)
     elements += ending(result)
     appendix = provenance(result) if result.run else []
@@ -48,7 +48,7 @@ def _the_edit(result: FixResult) -> list[Element]:
         if result.written:
             elements.append(Paragraph(what_was_written(result)))
         return elements
-    elements = [Listing(_place_of(edit), _old_and_new(edit)) for edit in result.edits]
+    elements = [element for edit in result.edits for element in _edit_by_hand(edit)]
     if result.no_patch:
         elements.append(Paragraph(result.no_patch, "No patch"))
     return elements
@@ -60,12 +60,14 @@ def _place_of(edit: TextEdit) -> str:
     return f"In {owned_unit_name(edit.id, edit.owner, edit.origin, [])}"
 
 
-def _old_and_new(edit: TextEdit) -> list[list[str]]:
+def _edit_by_hand(edit: TextEdit) -> list[Element]:
+    """Return an edit that has no patch. The user copies its new text, so that is shown exactly."""
+    place = _place_of(edit)
     if not edit.new:
-        return [["delete", edit.old]]
+        return [Listing(place, [["delete", edit.old]])]
     if not edit.old:
-        return [["add", edit.new]]
-    return [["old", edit.old], ["new", edit.new]]
+        return [Excerpt(f"{place}, add", edit.new, is_exact=True)]
+    return [Listing(place, [["old", edit.old]]), Excerpt("new text", edit.new, is_exact=True)]
 
 
 def _the_cause(result: FixResult) -> list[Element]:

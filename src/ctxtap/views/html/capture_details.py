@@ -58,16 +58,19 @@ class CaptureDetails:
                 by_file.setdefault(unit.places[0].file if unit.places else "", []).append(unit)
         return by_file
 
-    @property
-    def settings(self) -> dict[str, str]:
-        """The request's fields that are no text for the model, such as its temperature."""
+    def settings(self, for_others: bool) -> dict[str, str]:
+        """Return the request's fields that are no text for the model, such as its temperature.
+
+        A string may name a person or a private host, so others get only the numbers and switches.
+        """
         if not self.capture.is_parsed:
             return {}
-        return {
-            name: value if isinstance(value, str) else dumps(value)
-            for name, value in settings_of(self.capture.parsed).items()
-            if value is not None
-        }
+        shown = {}
+        for name, value in settings_of(self.capture.parsed).items():
+            is_number = isinstance(value, int | float) and not name.startswith("metadata")
+            if value is not None and (is_number or name == "model" or not for_others):
+                shown[name] = value if isinstance(value, str) else dumps(value)
+        return shown
 
     @cached_property
     def thinking(self) -> str:

@@ -37,8 +37,13 @@ class RuleRow(NamedTuple):
     """Each value is a `RuleStatus`."""
 
     @property
-    def is_always_whole(self) -> bool:
-        return all(band.value == "whole" for band in self.bands)
+    def lacking(self) -> list[Band]:
+        """Where the rule is known not to have reached the model whole."""
+        return [band for band in self.bands if band.value not in ("whole", "unknown")]
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return any(band.value == "unknown" for band in self.bands)
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ class RulesGrid:
     def lacking_count(self, conversation: str) -> int:
         """Return how many rules were not whole in some request of one conversation."""
         return sum(
-            any(b.value != "whole" and b.entry.conversation == conversation for b in row.bands)
+            any(band.entry.conversation == conversation for band in row.lacking)
             for row in self.rows
         )
 

@@ -6,7 +6,11 @@ from ctxtap.experiments.ablate import AblateResult
 from ctxtap.experiments.bisect.result import BisectResult
 from ctxtap.experiments.core.arms import UnitRef
 from ctxtap.experiments.core.results import RunResult
-from ctxtap.experiments.diagnose.result import DiagnoseResult
+from ctxtap.experiments.diagnose.result import (
+    CHOSEN_TEXT_DELETED,
+    PLAIN_RIVALS_DELETED,
+    DiagnoseResult,
+)
 from ctxtap.experiments.fix.result import FixResult
 from ctxtap.experiments.replay import ReplayResult
 from ctxtap.results import Result
@@ -20,8 +24,6 @@ _CONFIRMED_AT_ONCE = (
     "gives the same reply, as --deterministic said."
 )
 _UNCONFIRMED = "Nothing is confirmed. Take any text that is named here as a lead."
-# The labels that `diagnose` gives to a deletion which it tests on fresh samples.
-_TESTED_DELETIONS = ("rivals deleted", "conflicting text deleted")
 _BY_CERTAINTY = {
     "observed": "Seen in the request itself. No replay has shown that this is why it fails.",
     "suspected": "Only suspected. No replay has confirmed it.",
@@ -100,7 +102,8 @@ def _conflicting_text(result: DiagnoseResult) -> list[UnitRef]:
     """Return what a confirmed contradiction deleted. Its last deletion is the one that held."""
     if result.certainty != "confirmed" or result.verdict != "contradicted":
         return []
-    deletions = [arm for arm in result.arms if arm.label in _TESTED_DELETIONS]
+    labels = (PLAIN_RIVALS_DELETED, CHOSEN_TEXT_DELETED)
+    deletions = [arm for arm in result.arms if arm.label in labels]
     return deletions[-1].units if deletions else []
 
 

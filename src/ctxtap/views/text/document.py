@@ -79,6 +79,8 @@ def _listing(listing: Listing) -> list[str]:
 
 def _excerpt(excerpt: Excerpt) -> list[str]:
     text_lines = excerpt.text.splitlines()
+    if excerpt.is_exact:
+        return [f"{excerpt.label.capitalize()}:", *text_lines]
     lead = f"{excerpt.label}  "
     indent = " " * len(lead)
     lines: list[str] = []

@@ -126,17 +126,35 @@ function showTooltip({ target }) {
 
 const LONGEST_RAW_BODY = 500_000;
 
+// Parsing would round long numbers and reorder keys, so this only adds white space.
+function indented(json) {
+  let depth = 0;
+  const lineBreak = () => `\n${"  ".repeat(Math.max(depth, 0))}`;
+  return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"?|\{\}|\[\]|[{}[\]]|, ?/g, (token) => {
+    if (token === "{" || token === "[") {
+      depth += 1;
+      return token + lineBreak();
+    }
+    if (token === "}" || token === "]") {
+      depth -= 1;
+      return lineBreak() + token;
+    }
+    return token.startsWith(",") ? `,${lineBreak()}` : token;
+  });
+}
+
 async function loadRawBody({ target }) {
   const place = target.dataset.raw && target.open && one("pre:empty", target);
   if (!place) return;
-  let text = await fetch(target.dataset.raw).then((response) => response.text(), () => "ctxtap ui has stopped.");
-  try { text = JSON.stringify(JSON.parse(text), null, 2); } catch {} // A stream is no one JSON value.
-  place.textContent = text.length > LONGEST_RAW_BODY ? `${text.slice(0, LONGEST_RAW_BODY)}\n…` : text;
+  const body = await fetch(target.dataset.raw).then((response) => response.text(), () => "ctxtap ui has stopped.");
+  const shown = body.slice(0, LONGEST_RAW_BODY).trimEnd();
+  const isOneLineOfJson = shown.startsWith("{") && !shown.includes("\n");
+  place.textContent = (isOneLineOfJson ? indented(shown) : shown) + (body.length > LONGEST_RAW_BODY ? "\n…" : "");
 }
 
 // Live updates
 
-const PULSE_MILLISECONDS = 1500;
+const PULSE_MS = 1500;
 
 function tell(text) {
   const status = one("#status");
@@ -166,19 +184,22 @@ async function catchUp() {
   if (!dataset.follows) return "The store has changed. Reload to see it.";
   const isBusy = document.activeElement.matches(".panes :is(input, select, textarea)") || !getSelection().isCollapsed;
   if (isBusy) return "Updates wait while you type or select.";
-  const response = await fetch(dataset.follows === "list" ? one("aside").dataset.source : location.href);
-  if (!response.ok) return "This is no longer in the store.";
+  const hasSameRuns = pulse.split("/")[1] === dataset.pulse.split("/")[1];
+  const isListEnough = dataset.follows === "list" && hasSameRuns;
+  const response = await fetch(isListEnough ? one("aside").dataset.source : location.href);
+  if (!response.ok) return "This page could not be updated. Reload to see why.";
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   for (const pane of ["main", "aside"]) {
     if (one(pane) && one(pane, fresh)) redraw(one(pane), one(pane, fresh));
   }
+  if (!isListEnough) scrollBlocksToMarks();
   Object.assign(dataset, fresh.body.dataset);
   return "Live";
 }
 
 async function follow() {
   if (!document.hidden) tell(await catchUp().catch(() => "Not live: ctxtap ui has stopped."));
-  setTimeout(follow, PULSE_MILLISECONDS);
+  setTimeout(follow, PULSE_MS);
 }
 
 // Keys and clicks
@@ -248,5 +269,5 @@ keepListInPlace();
 scrollBlocksToMarks();
 if (document.body.dataset.pulse) {
   tell("Live");
-  setTimeout(follow, PULSE_MILLISECONDS);
+  setTimeout(follow, PULSE_MS);
 }
