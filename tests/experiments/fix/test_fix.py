@@ -1,6 +1,7 @@
 """`fix` from end to end: what it proposes, what it rejects, and what it says."""
 
 import json
+import random
 import shlex
 from pathlib import Path
 
@@ -354,3 +355,22 @@ def test_a_report_quotes_no_other_capture_and_gives_an_unpatched_text_exactly(fi
     report = cli("report", fix(*tries(new))["run"]).stdout
     assert other.id in report and "private" not in report
     assert f"```text\n{new}\n```" in report
+
+
+def test_a_guard_that_is_itself_unsteady_is_followed_until_its_harm_shows(
+    fix, model, upstream, dumps
+):
+    chance = random.Random(2)
+
+    def answer(request):
+        text = text_of(request)
+        if "Something else" not in text:
+            return model(request)
+        return "npm" if chance.random() < (0.7 if RIGHT in text else 0.3) else "pnpm test"
+
+    upstream.model(answer)
+    other = record(dumps, chat(PROMPT, "Something else"))
+    found = fix(*tries(RIGHT), "--also", other.id, noisy=True)
+    assert found["outcome"] == "harms"
+    (guard,) = found["rejected"][0]["guards"]
+    assert guard["after"]["fail"] + guard["after"]["pass"] > 12 + 24

@@ -2,7 +2,7 @@
 
 1. A screen samples every guard a few times with the edit, and half as often without.
 2. Each guard that failed at all with the edit is sampled afresh, in pairs, until a wager shows a
-   harm or a large harm has become unlikely.
+   harm or a large harm has become unlikely. One that still seems worse is sampled for longer.
 
 The screen only chooses, so the 5% risk of a false harm is shared among the guards that it chose. A
 fifth of that risk goes to one wager on all of them together, which finds a small harm to many.
@@ -22,7 +22,7 @@ from ctxtap.experiments.fix.candidates import Candidate
 from ctxtap.experiments.fix.guard_inputs import GuardInput
 from ctxtap.experiments.fix.result import GuardResult, HarmBound
 from ctxtap.stats.betting import RateWager
-from ctxtap.stats.fails_less import log_likelihood_ratio
+from ctxtap.stats.fails_less import log_likelihood_ratio, p_fails_less
 from ctxtap.stats.rates import Count, drop_interval
 
 _DOING = "guarding other inputs"
@@ -33,6 +33,9 @@ _SCREEN_SAMPLES = 32
 # ...but so many of each guard. Four miss a guard that now fails 4 times in 5 once in 600 runs.
 _SCREEN_SAMPLES_EACH = (4, 12)
 _MOST_PAIRS = 24
+# A guard whose rise would be this unlikely by chance, if it stood alone, gets so many pairs.
+_DOUBTFUL_P = 0.1
+_MOST_PAIRS_IN_DOUBT = 72
 # A guard is cleared when a rise of its failure rate by this much has these odds against it.
 _LARGE_RISE = 0.4
 _CLEARING_ODDS = 30
@@ -68,6 +71,11 @@ class _Guard:
         return self.can_pass and self.after.not_good.fails > 0
 
     @property
+    def is_in_doubt(self) -> bool:
+        """Whether it seems to fail more often with the edit, shown or not."""
+        return p_fails_less(self.before.not_good, self.after.not_good) <= _DOUBTFUL_P
+
+    @property
     def is_cleared(self) -> bool:
         usual = self.before.not_good.guess
         harmed = min(usual + _LARGE_RISE, _HIGHEST_RATE)
@@ -85,6 +93,7 @@ class Guarding:
     bound: HarmBound | None
     untouched: list[str]
     """The guards that do not hold the old text, so that the edit is nothing to them."""
+    in_doubt: list[str]
 
 
 class Guards:
@@ -116,7 +125,8 @@ class Guards:
         touched = {guard.before for guard in guards}
         untouched = [one.name for arm, one in self._unedited.items() if arm not in touched]
         bound = _harm_bound([guard for guard in guards if guard.can_pass])
-        return Guarding(results, is_harmful, bound, untouched)
+        in_doubt = [guard.name for guard in guards if guard.is_in_doubt]
+        return Guarding(results, is_harmful, bound, untouched, in_doubt)
 
     def _guards_of(self, candidate: Candidate) -> list[_Guard]:
         """Return a guard for each input that an edit changes."""
@@ -168,9 +178,11 @@ class Guards:
             feared = max(guard.after.not_good.guess, usual + _LARGE_RISE)
             wagers[guard] = RateWager(feared, usual, goal)
 
-        for _ in range(_MOST_PAIRS):
+        for played in range(_MOST_PAIRS_IN_DOUBT):
             seem_worse = _average_rise(guards) >= _SUSPICIOUS_RISE
             pairs = [guard for guard in suspects if seem_worse or not guard.is_cleared]
+            if played >= _MOST_PAIRS:
+                pairs = [guard for guard in suspects if guard.is_in_doubt]
             if not pairs:
                 break
             arms = [arm for guard in pairs for arm in (guard.after, guard.before)]

@@ -8,12 +8,10 @@ from ctxtap.experiments.core.run import Run
 from ctxtap.experiments.fix.guards import Guarding
 from ctxtap.experiments.fix.result import (
     FixResult,
-    GuardResult,
     RejectedEdit,
     RejectionReason,
 )
 from ctxtap.experiments.fix.trials import Trial, Trials
-from ctxtap.stats.fails_less import p_fails_less
 from ctxtap.stats.rates import Count
 from ctxtap.text import clip, plural
 
@@ -21,8 +19,6 @@ _NEAR_TIE = (
     "An edit to unrelated text cures it too, so the reply is a near tie that almost any change "
     "tips. No edit can be shown to be a fix on this input."
 )
-# A guard is worth a warning when its rise would be this unlikely by chance, if it stood alone.
-_DOUBTFUL_P = 0.1
 _MOST_NAMED_GUARDS = 3
 
 
@@ -86,6 +82,11 @@ def _what_was_guarded(guarding: Guarding, deterministic: bool) -> str:
         return f"No other input {tested}, so a harm of any size could have been missed."
     count = sum(guard.before.pass_ > 0 for guard in guarding.results)
     found = f"No harm was found on {plural(count, 'other input')}."
+    if guarding.in_doubt:
+        found = (
+            f"No harm was shown on {plural(count, 'other input')}, but "
+            f"{_names(guarding.in_doubt)} failed more often with it."
+        )
     if deterministic:
         return f"{found} With --deterministic, a harm that comes and goes could have been missed."
     missed = f"{100 * guarding.bound.one_guard:.0f} points"
@@ -107,18 +108,12 @@ def _warn_about_guards(run: Run, guarding: Guarding) -> None:
             "guard-fails-anyway",
             f"These fail even without the edit, so they guard nothing: {_names(useless)}.",
         )
-    if doubtful := [guard.name for guard in guarding.results if _seems_worse(guard)]:
+    if guarding.in_doubt:
         run.warn(
             "guard-in-doubt",
             "These failed more often with the edit, though too seldom to show a harm: "
-            f"{_names(doubtful)}.",
+            f"{_names(guarding.in_doubt)}.",
         )
-
-
-def _seems_worse(guard: GuardResult) -> bool:
-    before = Count(guard.before.fail, _replies(guard.before))
-    after = Count(guard.after.fail, _replies(guard.after))
-    return p_fails_less(before, after) <= _DOUBTFUL_P
 
 
 def _rejection(trial: Trial, best: Trial | None) -> RejectedEdit:
