@@ -5,7 +5,7 @@ import re
 import httpx
 import pytest
 from playwright.sync_api import expect
-from support import chat, completion, record, tool
+from support import called, chat, completion, record, result, tool
 
 from ctxtap.ui.app import create_app
 
@@ -72,6 +72,16 @@ def test_conflicting_text_is_marked_and_the_theme_is_kept(page, site, talk):
     page.goto(f"{site}/captures/{talk[0].id}#b0")
     expect(page.locator("#b0 .body")).to_be_visible()
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
+
+
+def test_arguments_that_were_sent_as_json_read_as_text(dumps):
+    body = chat("S", "Write it")
+    body["messages"] += [
+        called("c", "write", '{"text": "caf\\u00e9\\nau lait"}'),
+        result("c", "ok"),
+    ]
+    record(dumps, body, "Done")
+    assert "text: café\nau lait" in create_app(dumps).test_client().get("/captures/last").text
 
 
 def test_a_long_name_does_not_widen_the_page(page, site, dumps):

@@ -1,9 +1,11 @@
 """A request laid out as a chat: messages, their blocks, and whose each line is."""
 
+import json
 import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -100,6 +102,13 @@ def named_arguments(arguments: Any) -> list[tuple[str, str]]:
     return [(name, v if isinstance(v, str) else dumps(v)) for name, v in by_name.items()]
 
 
+def _readable_arguments(text: str) -> str:
+    """Return a call's arguments one to a line. Some APIs send them as a string of JSON."""
+    with suppress(ValueError, RecursionError):
+        return "\n".join(f"{name}: {value}" for name, value in named_arguments(json.loads(text)))
+    return text
+
+
 def _speaker(block: ChatBlock) -> str:
     row = block.row
     if row.kind == "tools":
@@ -124,7 +133,7 @@ def _lines(text: str, block: Block | None, marks: Sequence[Mark]) -> list[Lines]
     """Return a block's text, cut where its owner changes and where a passage of a file begins."""
     if block is None or not (block.owned or block.located):
         if block and block.kind == "tool_call" and not marks:
-            text = text.removeprefix(f"{block.name}\n")  # Its heading has the name.
+            text = _readable_arguments(text.removeprefix(f"{block.name}\n"))
         return [
             Lines(block.usual_owner if block else "", "", stretches(text, marks, (0, len(text))))
         ]

@@ -17,7 +17,7 @@ from ctxtap.text import printable
 
 # In characters. A row shows one line, so the match has to come early in it.
 _BEFORE = 32
-_AFTER = 160
+_AFTER = 80
 # A short phrase can occur thousands of times in a text, and more marks than this show nothing new.
 _MOST_MATCHES = 50
 
@@ -84,4 +84,7 @@ class Search:
         before = text[max(start - _BEFORE, 0) : start]
         if start > _BEFORE:
             before = "…" + re.sub(r"\A\S*\s", "", before)
-        return Hit(place, before, text[start:end], text[end : end + _AFTER])
+        after = text[end : end + _AFTER]
+        if len(text) > end + _AFTER:
+            after += "…"
+        return Hit(place, before, text[start:end], after)
