@@ -195,3 +195,14 @@ def test_documents_and_tool_results_get_an_origin_and_stay_data(work):
     body = chat(f"<document>\n{returns}\n</document>", called("1"), result("1", returns))
     placed = [(unit.owner, str(unit.origin)) for unit in work.units(body) if unit.places]
     assert placed == [("data", "docs/returns.md:3"), ("data", "docs/returns.md:4")] * 2
+
+
+def test_a_reply_that_repeats_a_rule_is_not_from_its_file(work):
+    rules = ["You let a holiday cottage.", "Dogs are welcome in the rooms downstairs."]
+    work.write({"prompt.js": f"exports.system = {json.dumps(rules, indent=2)}.join('\\n');\n"})
+    body = chat("\n".join(rules), "May I bring Rex?", f"{rules[1]} Robin", "Thanks")
+    found = [(unit.owner, unit.origin) for unit in work.units(body) if "Dogs" in unit.text]
+    assert [(owner, origin and origin.line) for owner, origin in found] == [
+        ("you", 3),
+        ("data", None),
+    ]

@@ -114,6 +114,15 @@ def test_the_rules_view_reads_only_a_file_that_the_project_offers(dumps, project
     assert refused.status_code == 404 and "Not for the page" not in refused.text
 
 
+def test_the_rules_of_a_prompt_in_code_are_its_strings_alone(dumps, project):
+    rules = ["Answer every question in rhyming couplets.", "Never give out the door code."]
+    (project / "app.js").write_text(f"const shop = 7;\nexports.system = {rules!r}.join('\\n');\n")
+    record(dumps, chat("\n".join(rules), "Q"), "A")
+    page = create_app(dumps, [project / "app.js"]).test_client().get("/rules").text
+    assert "Every rule in app.js was whole" in page and rules[1] in page
+    assert "const shop" not in page
+
+
 def test_the_rules_view_does_not_call_an_unknown_rule_missing(dumps, project):
     (project / "AGENTS.md").write_text("- Answer every question in rhyming couplets.\n")
     body = {"model": "gpt-5", "input": "Go on.", "previous_response_id": "resp_1"}

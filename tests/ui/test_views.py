@@ -39,6 +39,7 @@ def test_the_list_has_sessions_with_their_sums(page, stored):
     assert (requests, tokens) == (str(len(calls)), f"{sum(row['tokens'] for row in calls):,}")
     assert latency == f"{30 + 0.9 * (len(calls) - 1):.1f} s"
     assert re.fullmatch(r"\$0\.\d\d", cost) and warnings == ""
+    expect(page.locator("tr", has=page.get_by_label("Has a run"))).to_contain_text([TASK])
     # 20 tokens in at $2.50 a million, and one out at $10.
     assert cells(page.locator("tr", has_text="Obst"))[-2] == "$0.0001"
 

@@ -166,6 +166,8 @@ def apply_patch(tested: TestedFix) -> FixResult:
 
 def _user_text(value: str) -> str:
     text = text_or_file(value).text.strip()
+    if not text and value.startswith("@"):
+        raise InputError(f"--try {value} is empty. To test deleting the text, give --try ''.")
     if len(text) > _LONGEST_TRY:
         raise LimitError(
             f"--try takes up to {_LONGEST_TRY:,} characters. To test a whole new prompt, use "

@@ -15,6 +15,7 @@ if TYPE_CHECKING:  # An offline diagnosis points to `fix`, and must not wait for
     from ctxtap.origins.project import Project
 
 PATCH_FILE = "fix.patch"
+_EXAMPLE_CASE = '{"input": "Hi", "expect": "Hello"}'
 _ASKED = ("material", *SHARED_KEYWORDS)
 _ASKED_OF_FIX = ("cases", "also", "writer_model", *_ASKED)
 
@@ -50,7 +51,8 @@ def next_steps_after(
         if len(result.edits) == 1:
             again += ["--try", _as_value(result.edits[0].new)]
         command = command_line([*again, "--cases", "CASES_FILE"], keywords, _ASKED)
-        steps.append(NextStep("To guard it on other inputs, each with its own checks:", command))
+        why = f"To guard it on other inputs, put lines such as {_EXAMPLE_CASE} in CASES_FILE:"
+        steps.append(NextStep(why, command))
     cases = os.fspath(keywords.get("cases") or "cases.jsonl")
     export = command_line(["export", "--case", name, "--out", cases], keywords, CHECK_NAMES)
     return [*steps, NextStep("To keep this input as a regression case:", export)]

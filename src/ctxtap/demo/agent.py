@@ -44,7 +44,7 @@ _ORDER = {
     "status": "delivered on Monday",
     "total": "$340",
 }
-_DOCUMENTS = {
+DOCUMENTS = {
     "faq-archive": "Returns are accepted for 14 days. Gift cards never expire.",
     "shipping": "Shipping is free on orders above $50.",
     "returns-policy": f"{POLICY} Items must be clean and dry.",
@@ -77,7 +77,7 @@ def converse(base_url: str) -> list[str]:
 
 
 def _user_message(question: str, retrieved: list[str]) -> Message:
-    documents = [f'<document id="{name}">\n{_DOCUMENTS[name]}\n</document>' for name in retrieved]
+    documents = [f'<document id="{name}">\n{DOCUMENTS[name]}\n</document>' for name in retrieved]
     return {"role": "user", "content": "\n\n".join([*documents, question])}
 
 

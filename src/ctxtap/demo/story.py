@@ -36,6 +36,7 @@ class _Step(NamedTuple):
 
 class _AppFiles(NamedTuple):
     prompt: str
+    documents: str
     cases: str
 
 
@@ -61,9 +62,11 @@ def tell(dumps: Path, say: Callable[[list[str]], None], run: Callable[[list[str]
 
 
 def _write_app_files(folder: Path) -> _AppFiles:
-    """Write the agent's prompt and its test cases as files, as a real app has them."""
+    """Write the agent's prompt, documents and test cases as files, as a real app has them."""
     atomic_files.private_folder(folder)
-    files = _AppFiles(str(folder / "prompt.md"), str(folder / "cases.jsonl"))
+    files = _AppFiles(*(str(folder / n) for n in ("prompt.md", "documents.md", "cases.jsonl")))
+    documents = [f"# {name}\n\n{text}\n" for name, text in agent.DOCUMENTS.items()]
+    write_file(Path(files.documents), ["\n".join(documents).encode()])
     write_file(Path(files.prompt), [f"{agent.PROMPT}\n".encode()])
     write_file(Path(files.cases), [f"{json.dumps(case)}\n".encode() for case in agent.CASES])
     return files
@@ -73,6 +76,7 @@ def _steps(returns_id: str, refund_id: str, files: _AppFiles) -> list[_Step]:
     """Return the story, given the ids of the two captures with a wrong reply."""
     unattended = ["--deterministic", "--yes"]
     complaint = ["--material", agent.IGNORED_RULE, "--expect-tool", "escalate"]
+    policy = ["--material", agent.POLICY, "--expect", "60"]
     project = ["--source", files.prompt, "--cases", files.cases]
     return [
         _Step(
@@ -87,7 +91,7 @@ def _steps(returns_id: str, refund_id: str, files: _AppFiles) -> list[_Step]:
         _Step(
             "Why did it ignore the policy? "
             "Offline this is only observed, so a check adds replays that test it.",
-            ["diagnose", returns_id, "--material", agent.POLICY, "--expect", "60", *unattended],
+            ["diagnose", returns_id, *policy, "--source", files.documents, *unattended],
         ),
         _Step(
             "It also paid out $340, though rule 4 says to escalate. "

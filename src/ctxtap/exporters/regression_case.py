@@ -39,7 +39,7 @@ def case_for(store: Store, ref: str, checks: Checks, note: Callable[[str], None]
         checks = _checks_of(run)
         note(f"The checks are those of the run {run.id}.")
     if _plainly_passes(capture, checks):
-        note("The captured reply passes these checks. Do they describe the failure you saw?")
+        note("The captured reply passes these checks, so this case keeps a good reply good.")
     return _case(capture, checks)
 
 

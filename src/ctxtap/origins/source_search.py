@@ -40,6 +40,8 @@ _READ_PER_CHARACTER = 3
 # Only the latest tool results are looked for, up to this many characters.
 _TOOL_RESULT_CHARACTERS = 20_000
 # In a larger project none are, because too many files have a line in common with them.
+# A few-shot answer that is shorter, such as a label, is often named in the prompt too.
+_ECHO_WORDS = 4
 _MANY_FILES = 5_000
 
 # Taking this from their ranks puts both kinds of `--source` file before all of the project's own.
@@ -57,6 +59,7 @@ _OPENING_REACH = 40
 def search_app(project: Project, regions: Sequence[Region], findings: Findings) -> None:
     """Place the text of a request from the user's own app."""
     prompts = _open_pieces([region for region in regions if _may_be_prompt(region)], findings)
+    prompts = _without_echoes(prompts)
     room = _TOOL_RESULT_CHARACTERS if len(project.all_files) <= _MANY_FILES else 0
     data = _open_pieces(_data_regions(regions, room), findings)
     files = {file.path: file for file in project.all_files}
@@ -102,6 +105,18 @@ def search_agent(
 def _may_be_prompt(region: Region) -> bool:
     block = region.block
     return region.span.owner in ("you", "user") or (block.by_model and block.kind == "history")
+
+
+def _without_echoes(pieces: list[Piece]) -> list[Piece]:
+    """Return the pieces, less the model's sentences that only repeat its system prompt."""
+    in_prompt = [piece for piece in pieces if piece.region.block.kind == "system"]
+    prompt = f" {' '.join(word for piece in in_prompt for word in piece.words)} "
+
+    def is_echo(piece: Piece) -> bool:
+        is_sentence = piece.region.block.by_model and len(piece.words) >= _ECHO_WORDS
+        return is_sentence and f" {' '.join(piece.words)} " in prompt
+
+    return [piece for piece in pieces if not is_echo(piece)]
 
 
 def _data_regions(regions: Sequence[Region], room: int) -> list[Region]:

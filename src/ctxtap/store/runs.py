@@ -91,14 +91,11 @@ def read_run(folder: Path) -> StoredRun:
     return StoredRun(folder, header, _read_if_there(folder / "result.json"), error)
 
 
-def run_folders_about(root: Path, capture_id: str) -> list[Path]:
-    """Return the folders of the runs whose failing request is a capture, latest first."""
-    folders = []
-    for folder in reversed(run_folders(root)):
-        with suppress(InputError):
-            if StoredRun(folder, _read_if_there(folder / "run.json"), {}).capture == capture_id:
-                folders.append(folder)
-    return folders
+def capture_of_run(folder: Path) -> str | None:
+    """Return the id of the capture that a run is about, without reading its result."""
+    with suppress(InputError):
+        return StoredRun(folder, _read_if_there(folder / "run.json"), {}).capture
+    return None
 
 
 def _matching_runs(root: Path, ref: str) -> list[Path]:

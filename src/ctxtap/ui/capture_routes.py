@@ -4,7 +4,7 @@ from flask import Blueprint, Response, request
 
 from ctxtap.analysis.changes.diff import diff_captures
 from ctxtap.errors import InputError
-from ctxtap.store.runs import run_folders_about
+from ctxtap.store.runs import capture_of_run, run_folders
 from ctxtap.ui import pages
 from ctxtap.ui.run_routes import listed_run
 from ctxtap.views.html.capture_details import capture_details
@@ -27,7 +27,8 @@ def capture(capture_id: str) -> str:
     except InputError as error:  # The material cannot be searched for. Show the capture anyway.
         details = capture_details(store, found, None)
         problem = str(error)
-    runs = [listed_run(folder) for folder in run_folders_about(store.root, entry.id)]
+    latest_first = reversed(run_folders(store.root))
+    runs = [listed_run(folder) for folder in latest_first if capture_of_run(folder) == entry.id]
     text = pages.current_query().q
     search = Search(text) if text else None
     is_settled = found.meta.state != "pending" and details.following is not None

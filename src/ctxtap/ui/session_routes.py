@@ -5,7 +5,7 @@ from flask import Blueprint, request
 from ctxtap.errors import InputError
 from ctxtap.store.index.entries import Entry, Selection
 from ctxtap.ui import pages
-from ctxtap.views.html.rules_grid import files_to_offer, rules_grid
+from ctxtap.views.html.rules_grid import rules_by_file, rules_grid
 from ctxtap.views.html.session_tree import requests_in
 from ctxtap.views.html.turns import turns_and_cache
 
@@ -41,7 +41,7 @@ def latest_rules() -> str:
 def rules(name: str) -> str:
     first = _first_turn(_conversation(name))
     beside = pages.list_beside(first, is_open=False)
-    files = files_to_offer(pages.current_project(), pages.opened(first))
+    files = rules_by_file(pages.current_project(), pages.opened(first))
     chosen = request.args.get("file") or next(iter(files), None)
     grid = None
     if chosen:
@@ -52,7 +52,7 @@ def rules(name: str) -> str:
                 "`ctxtap ui --source FILE`."
             )
         tree = pages.current_lists().tree(beside["session"], first.conversation)
-        grid = rules_grid(pages.current_store(), requests_in(tree), chosen, files[chosen])
+        grid = rules_grid(pages.current_store(), requests_in(tree), files[chosen])
     return pages.page(
         "rules",
         follows="page",

@@ -374,3 +374,9 @@ def test_a_guard_that_is_itself_unsteady_is_followed_until_its_harm_shows(
     assert found["outcome"] == "harms"
     (guard,) = found["rejected"][0]["guards"]
     assert guard["after"]["fail"] + guard["after"]["pass"] > 12 + 24
+
+
+def test_an_empty_file_is_not_taken_for_a_deletion(cli, dumps, body):
+    record(dumps, body)
+    Path("new.txt").write_text("\n")
+    assert "empty" in cli.error("fix", "last", "--expect", "pnpm", "--try", "@new.txt")

@@ -24,9 +24,13 @@ if TYPE_CHECKING:
     "try_",
     multiple=True,
     metavar="TEXT",
-    help="Your own rewrite of the text at fault, or @FILE. No model then writes any.",
+    help="Your own rewrite of the text at fault, or @FILE. An empty one deletes that text.",
 )
-@click.option("--cases", type=FILE_PATH, help="Other inputs to guard, each with its own checks.")
+@click.option(
+    "--cases",
+    type=FILE_PATH,
+    help='Other inputs to guard, one a line: {"input": "Hi", "expect": "Hello"}.',
+)
 @many("--also", "REF", "Another capture to guard, with this run's checks.")
 @click.option(
     "--from", "from_", metavar="RUN", help="Take the cause from a run of bisect, diagnose or fix."

@@ -1,5 +1,6 @@
 """`ctxtap grep`: find the blocks that hold a text."""
 
+import sys
 from pathlib import Path
 from typing import Literal, Unpack
 
@@ -62,6 +63,8 @@ def grep(
         say_json(hits)
     elif hits:
         say(hit_table(hits))
+    if not in_replies and not as_json and sys.stdout.isatty():
+        note("This searched the requests. To search the replies, add --in reply.")
     if not hits:
         note(
             "No match. `ctxtap diagnose REF --material TEXT` also looks across case, spacing, "

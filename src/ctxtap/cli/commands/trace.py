@@ -36,10 +36,17 @@ def trace(
     from ctxtap.analysis.presence.trace_summary import trace_rules
     from ctxtap.api.selecting import select_entries
     from ctxtap.origins.project import Project
+    from ctxtap.origins.templates import is_code
     from ctxtap.userfiles import read_user_text
     from ctxtap.views.text.trace import trace_lines
 
     rules = [rule for path in files for rule in rules_of(str(path), read_user_text(path))]
+    for path in files:
+        if is_code(str(path)):
+            note(
+                f"{path} is code, and each of its lines is taken for a rule, so expect false "
+                "alarms. The Rules tab of `ctxtap ui` follows only the prompt in it."
+            )
     store = open_store(dumps)
     entries = select_entries(store, selection_of(filters), note)
     if files:

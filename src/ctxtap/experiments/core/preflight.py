@@ -95,7 +95,17 @@ def warnings_about_checks(checks: Checks, capture: Capture) -> Iterator[Notice]:
             "captured-reply-passes", f"The captured reply does not match --when. {question}"
         )
     elif outcome == "pass" and not checks.values("judge"):
-        yield Notice("captured-reply-passes", f"The captured reply passes these checks. {question}")
+        yield Notice(
+            "captured-reply-passes",
+            f"The captured reply passes these checks: “{clip(_reply_line(capture))}”. Is "
+            f"{capture.id} the call that failed? `ctxtap ls --failing`, with the same checks, "
+            "lists the replies that fail them.",
+        )
+
+
+def _reply_line(capture: Capture) -> str:
+    calls = [f"→ {call.name}" for call in capture.reply.tool_calls]
+    return " ".join([capture.reply.text, *calls])
 
 
 def warnings_about_capture(capture: Capture, model: str | None) -> Iterator[Notice]:

@@ -71,8 +71,8 @@ _UNDECIDED_WARNINGS: dict[str | None, tuple[str, str]] = {
     ),
 }
 _CACHE_WARNING = (
-    "The same response came back twice, so a gateway is answering from its cache and repeats "
-    "are copies. Turn its cache off."
+    "A response came back twice, or two had one id. If a gateway is answering from its cache, "
+    "the repeats are copies. Turn its cache off."
 )
 _CACHE_STOP = "Copies from a cache are no samples, so they confirm nothing. Start a new run."
 

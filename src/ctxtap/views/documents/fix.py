@@ -25,8 +25,8 @@ def fix_document(result: FixResult) -> Document:
     elements += _guards(result.guards)
     if result.could_guard:
         # Their questions may be other people's, and this text goes into pull requests.
-        ids = ", ".join(other.capture for other in result.could_guard)
-        elements.append(Paragraph(f"To guard on a capture with the same text, give --also: {ids}."))
+        flags = " ".join(f"--also {other.capture}" for other in result.could_guard)
+        elements.append(Paragraph(f"Other captures hold this text. To guard on them, add: {flags}"))
     elements += _rejected(result.rejected)
     elements += ending(result)
     appendix = provenance(result) if result.run else []

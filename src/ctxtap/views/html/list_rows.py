@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from ctxtap import config
 from ctxtap.store.index.browsing import Figures, ListedRequest, Order, RequestFilter
 from ctxtap.store.index.entries import Entry
+from ctxtap.store.runs import capture_of_run, run_folders
 from ctxtap.store.store import Store
 from ctxtap.views.html.list_query import ListQuery
 from ctxtap.views.html.search import Hit, Search
@@ -16,6 +17,8 @@ PAGE = 50
 # A conversation resends its text every turn, so a search may match every one of its requests.
 _MATCHES_SHOWN = 3
 _SUB_AGENTS_SHOWN = 5
+# Each costs the reading of a file, for every page.
+_RUNS_MARKED = 200
 _OLDEST_FIRST = Order("time", is_ascending=True)
 
 
@@ -51,6 +54,8 @@ class ListPage:
     models: list[str]
     """All in the store, to filter by."""
     is_store_empty: bool
+    with_runs: list[Entry]
+    """The captures that the latest runs are about."""
 
 
 class StoreLists:
@@ -83,7 +88,8 @@ class StoreLists:
                 names.insert(0, including)
             sessions = self._session_rows(names)
         is_store_empty = self._store.index.from_last(0) is None
-        return ListPage(sessions, requests, has_more, self._list.models(), is_store_empty)
+        models = self._list.models()
+        return ListPage(sessions, requests, has_more, models, is_store_empty, self._with_runs())
 
     def request(self, entry: Entry) -> ListedRequest | None:
         return self._list.request(entry)
@@ -92,6 +98,11 @@ class StoreLists:
         """Return the tree of one of a session's conversations, which may be its own."""
         requests = self._list.requests(RequestFilter(session=session), _OLDEST_FIRST)
         return session_tree(requests, conversation)
+
+    def _with_runs(self) -> list[Entry]:
+        latest = run_folders(self._store.root)[-_RUNS_MARKED:]
+        entries = [self._store.index.entry(capture_of_run(folder) or "") for folder in latest]
+        return [entry for entry in dict.fromkeys(entries) if entry]
 
     def _request_row(self, request: ListedRequest) -> RequestRow:
         hit = None

@@ -4,19 +4,18 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from pathlib import Path
 from typing import NamedTuple
 
 from ctxtap.analysis.presence.rules import Rule, any_rules_of
 from ctxtap.analysis.presence.trace import statuses_by_request
+from ctxtap.context.units import Unit, units_of
 from ctxtap.origins.project import Project
 from ctxtap.store.capture import Capture
 from ctxtap.store.index.entries import Entry
 from ctxtap.store.store import Store
 from ctxtap.userfiles import read_user_text
 
-# A prompt in any other file stands among code, and the file's lines are not all rules.
-_PROMPT_SUFFIXES = (".md", ".txt")
+_PROSE_SUFFIXES = (".md", ".txt")
 
 
 class Band(NamedTuple):
@@ -62,24 +61,32 @@ class RulesGrid:
         )
 
 
-def files_to_offer(project: Project, first: Capture) -> dict[str, Path]:
-    """Return the files of rules by name, those that a session's first request holds first."""
-    files = {file.name: file.path for file in project.rules_files()}
-    blocks = first.context.blocks if first.is_parsed else ()
-    held = [
-        place.file
-        for block in blocks
-        for span in block.located
-        for place in span.places
-        if place.file in files or (block.kind == "system" and place.file.endswith(_PROMPT_SUFFIXES))
-    ]
+def rules_by_file(project: Project, first: Capture) -> dict[str, list[Rule]]:
+    """Return the rules of each file that there is to show, those of a session's request first.
+
+    A prompt in code stands among lines that are no rules. Its rules are what that request sent.
+    """
+    sent: dict[str, list[Rule]] = {}
+    for unit in _own_instructions(first):
+        assert unit.origin
+        rule = Rule(unit.origin.file, unit.origin.line, unit.text.strip())
+        sent.setdefault(rule.file, []).append(rule)
+    paths = {file.name: file.path for file in project.rules_files()}
     named = [file.name for file in project.source_files if file.is_named]
-    return {name: files.get(name, project.folder / name) for name in (*held, *named, *files)}
+    for name in (*sent, *named):
+        if name.endswith(_PROSE_SUFFIXES):
+            paths.setdefault(name, project.folder / name)
+    return sent | {name: any_rules_of(name, read_user_text(path)) for name, path in paths.items()}
 
 
-def rules_grid(store: Store, entries: Sequence[Entry], name: str, path: Path) -> RulesGrid:
-    """Return what became of a file's rules, as it is now, in each of some requests."""
-    rules = any_rules_of(name, read_user_text(path))
+def _own_instructions(capture: Capture) -> list[Unit]:
+    blocks = capture.context.blocks if capture.is_parsed else ()
+    units = [unit for b in blocks if b.located and b.kind != "tools" for unit in units_of(b)]
+    return [u for u in units if u.origin and u.owner == "you" and u.part != "structure"]
+
+
+def rules_grid(store: Store, entries: Sequence[Entry], rules: Sequence[Rule]) -> RulesGrid:
+    """Return what became of some rules in each of some requests."""
     statuses = statuses_by_request(store, entries, rules)
     counts = Counter[str]()
     columns = []

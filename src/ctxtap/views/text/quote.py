@@ -55,6 +55,8 @@ def _stage_rows(stages: list[StageQuote], parts: list[StageQuote]) -> list[list[
     if len(later) > _MOST_LATER_STAGES:
         more = plural(len(later) - _MOST_LATER_STAGES, "more stage")
         rows.append(["", f"and {more}, which --dry-run --json lists"])
+    if later:
+        rows.append(["", "A later stage runs only if those before it find nothing, and is extra."])
     return rows
 
 
