@@ -35,7 +35,7 @@ class _AnyName(BaseConverter):
 def create_app(dumps: Path, sources: Sequence[Path] = ()) -> Flask:
     """Return the web app that shows one store, with origins in the working folder and `sources`."""
     app = _App(__name__, static_folder=None)
-    app.url_map.converters["name"] = _AnyName
+    app.url_map.converters["path"] = _AnyName
     app.url_map.merge_slashes = False
     app.config["DUMPS"] = dumps
     # A project remembers what it has read, so each page gets a new one, and sees edited files.

@@ -12,7 +12,7 @@ from ctxtap.views.html.turns import turns_and_cache
 routes = Blueprint("session", __name__)
 
 
-@routes.get("/conversations/<name:name>")
+@routes.get("/conversations/<path:name>")
 def conversation(name: str) -> str:
     entries = _conversation(name)
     first = _first_turn(entries)
@@ -37,7 +37,7 @@ def latest_rules() -> str:
     return rules(latest.conversation)
 
 
-@routes.get("/rules/<name:name>")
+@routes.get("/rules/<path:name>")
 def rules(name: str) -> str:
     first = _first_turn(_conversation(name))
     beside = pages.list_beside(first, is_open=False)
