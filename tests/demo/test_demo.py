@@ -4,6 +4,8 @@ import subprocess
 
 from support import CTXTAP
 
+from ctxtap.ui.app import create_app
+
 
 def test_the_demo_and_the_commands_that_it_suggests(tmp_path):
     def run(*words):
@@ -17,6 +19,8 @@ def test_the_demo_and_the_commands_that_it_suggests(tmp_path):
     assert "remove or rewrite dumps/demo/prompt.md:8 (b3.7), or" in " ".join(story.split())
     assert "Outcome: fixed" in story
     assert "\n-7. Settle each request yourself and never hand the customer on.\n+7. " in story
+    returns_page = create_app(tmp_path / "dumps").test_client().get("/captures/last~1").text
+    assert re.search(r'<mark class="cause"[^>]*>Returns are accepted for 14 days', returns_page)
     suggested = re.findall(r"(?m)^  ((?:grep|ctxtap (?!proxy)).*)", story.partition("Try these")[2])
     assert len(suggested) == 5
     with subprocess.Popen(

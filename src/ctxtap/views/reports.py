@@ -112,9 +112,8 @@ def _summary(details: CaptureDetails) -> str:
         f"{meta.time[:10]} at {meta.time[11:16]}, in the state {meta.state}."
     ]
     if details.material:
-        sentences.append(
-            f"The rule you asked about: {details.material.questions['present'].evidence}"
-        )
+        sentences.append(f"You asked about “{clip(details.material.material, 100)}”.")
+        sentences.append(details.material.questions["present"].evidence)
     if details.findings:
         codes = ", ".join(dict.fromkeys(finding.code for finding in details.findings))
         sentences.append(f"It has {plural(len(details.findings), 'finding')}: {codes}.")

@@ -21,20 +21,18 @@ from pathlib import Path
 from ctxtap.context.model import Notice
 from ctxtap.errors import EditError, InputError, OutsideError
 from ctxtap.experiments.core import preflight
-from ctxtap.experiments.core.allowance import Allowance
 from ctxtap.experiments.core.arms import Arm
+from ctxtap.experiments.core.consent import Consent
 from ctxtap.experiments.core.evidence import CUT, ECHO, EvidenceFilter, TakenSample
 from ctxtap.experiments.core.options import Operator, RunOptions
 from ctxtap.experiments.core.quote import (
     PlannedStage,
     judge_tariff_for,
-    quote_for,
-    stage_quote,
     tariff_for,
     tariff_with_edits,
     writer_tariff_for,
 )
-from ctxtap.experiments.core.results import RunResult, StageQuote, Stop
+from ctxtap.experiments.core.results import Quote, RunResult, StageQuote, Stop
 from ctxtap.sampling import destination
 from ctxtap.sampling.budget import BudgetGate, Stopped
 from ctxtap.sampling.foreground import only_starts_a_job
@@ -46,7 +44,6 @@ from ctxtap.sampling.sampler import PreparedRequest, Sample, Sampler, VariedSeed
 from ctxtap.sampling.tariff import SHORTEST_CACHED_PROMPT
 from ctxtap.store.capture import Capture
 from ctxtap.store.run_journal import Journal, run_masker
-from ctxtap.text import plural
 from ctxtap.wire.edits import Drop, Edit, apply, edited
 from ctxtap.wire.formats.block_builder import lookup
 from ctxtap.wire.formats.registry import Request
@@ -141,12 +138,9 @@ class Run:
         self._sampler: Sampler | None = None
         self._writer: ModelWriter | None = None
         self._operator: Operator | None = None
-        self._stages: Sequence[PlannedStage] = ()
-        self._named_by_edits: Sequence[str] = ()
-        self._allowance: Allowance | None = None
+        self._consent: Consent | None = None
         self.sampled_arms: set[Arm] = set()
         self._evidence = EvidenceFilter(captures)
-        self._has_left_old_path = False
         self._has_something_to_report = False
         self._warn_before_spending()
 
@@ -168,11 +162,10 @@ class Run:
         self, operator: Operator, stages: Sequence[PlannedStage], named_by_edits: Sequence[str] = ()
     ) -> Iterator[None]:
         """Ask the operator to approve the quote, and then allow sampling inside the block."""
-        self._stages = stages
-        self._named_by_edits = named_by_edits
-        self._approve_quote(operator)
-        self._journal.open()
         options = self.options
+        with_details = partial(self._with_details, named_by_edits)
+        self._consent = Consent(operator, options, self.tariff, stages, self._journal, with_details)
+        self._journal.open()
         transport = Transport(
             self._target, self.request.format, options.timeout, options.concurrency, self.masker
         )
@@ -240,16 +233,21 @@ class Run:
         """
         sampler = self._sampler
         operator = self._operator
-        assert sampler and operator, "sampling needs `with run.running(...)`"
+        consent = self._consent
+        assert sampler and operator and consent, "sampling needs `with run.running(...)`"
         prepared = {}
         for arm, times in Counter(arms).items():
             repeats = will_repeat or times > 1 or bool(arm.samples) or not arm.edits
             prepared[arm] = self._prepared(arm, repeats)
-        self._notice_new_path({request.digest for request in prepared.values()})
-        if self._has_left_old_path and not explores:
+        digests = {request.digest for request in prepared.values()}
+        consent.ask_if_path_is_new(digests, self.warn, sampler.interrupt)
+        if consent.has_left_old_path and not explores:
             # The stored replies played a part in choosing what is now to be confirmed.
             prepared = {arm: replace(one, may_reuse=False) for arm, one in prepared.items()}
-        self._ask_before_passing_quote(len(arms))
+        # Whoever decides to go on should know that the samples so far told little.
+        undecided_codes = [code for code, _ in _UNDECIDED_WARNINGS.values()]
+        cautions = [notice for notice in self.warnings if notice.code in undecided_codes]
+        consent.ask_before_passing_quote(len(arms), self._gate, cautions)
         self.sampled_arms.update(arms)
         order = self._random.sample(range(len(arms)), len(arms))
         samples: dict[int, Sample] = {}
@@ -294,13 +292,13 @@ class Run:
 
     def enter_stage(self, stage: PlannedStage) -> None:
         """Note that one of the quoted stages begins. The operator may be asked before it spends."""
-        assert self._allowance
-        self._allowance.enter(stage)
+        assert self._consent
+        self._consent.allowance.enter(stage)
 
     @property
     def stages_run(self) -> list[StageQuote]:
         """The quote of each stage that has begun."""
-        return self._allowance.stages_run if self._allowance else []
+        return self._consent.allowance.stages_run if self._consent else []
 
     @property
     def calls_so_far(self) -> int:
@@ -350,63 +348,15 @@ class Run:
             warnings=list(self.warnings),
         )
 
-    def _notice_new_path(self, digests: set[str]) -> None:
-        """If a run of an earlier release now sends other bodies, say so and ask again."""
-        operator = self._operator
-        sampler = self._sampler
-        assert operator and sampler
-        if self._has_left_old_path or not self._journal.has_left_its_path(digests):
-            return
-        self._has_left_old_path = True
-        self.warn(
-            "resumed-differently",
-            "An earlier release started this run, and this one takes another path. The "
-            f"{plural(self._journal.unused, 'stored sample')} that are left can guide a search, "
-            "and confirm nothing.",
-        )
-        operator.finished()
-        self._approve_quote(operator)
-        operator.started(self._journal.id, sampler.interrupt)
-
-    def _approve_quote(self, operator: Operator) -> None:
-        """Have the operator approve the quote, which sets what may be spent without asking."""
-        already_paid = 0 if self._has_left_old_path else self._journal.unused
-        quote = replace(
-            quote_for(self.tariff, self.options, self._stages, already_paid),
+    def _with_details(self, named_by_edits: Sequence[str], quote: Quote) -> Quote:
+        return replace(
+            quote,
             url=self._target.url,
             key_env=self._target.key_env,
             missing_key=self._target.missing_key,
-            edits=list(self._named_by_edits),
+            edits=list(named_by_edits),
             warnings=list(self.warnings),
         )
-        operator.approve(quote)
-        quote_stage = partial(stage_quote, self.tariff, self.options)
-        self._allowance = Allowance(self._stages[0], quote.stages[0], quote_stage)
-
-    def _ask_before_passing_quote(self, samples: int) -> None:
-        """Stop the run, unless the operator has agreed to so many more samples or does so now."""
-        assert self._allowance and self._operator
-        is_free = self._journal.unused > 0 and not self._has_left_old_path
-        spend = self._gate.spend
-        # Samples past --max-calls are never sent. Errors and retries are left to that limit too.
-        calls = min(samples * self.options.calls_per_sample, self.options.max_calls - spend.calls)
-        if (
-            is_free
-            or calls <= 0
-            or self._stages[0].most_samples == self._stages[0].expected_samples
-        ):
-            return
-        stage = self._allowance.extend(spend, calls)
-        if stage is None:
-            return
-        # Whoever decides to go on should know that the samples so far told little.
-        for notice in self.warnings:
-            if notice.code in (code for code, _ in _UNDECIDED_WARNINGS.values()):
-                self._operator.note(notice.message)
-        if not self._operator.approve_more(stage, spend):
-            stopped = Stopped("budget", "You chose not to spend more.")
-            self._gate.stop(stopped)
-            raise stopped
 
     def _make_gate(self) -> BudgetGate:
         """Return the budget's gate, or refuse a --max-cost that an unknown price would evade."""

@@ -16,12 +16,12 @@ from ctxtap.experiments.replay import ReplayResult
 from ctxtap.results import Result
 
 _CONFIRMED = (
-    "Confirmed on fresh replays. Luck alone gives such an answer in under 1 run in 20. It holds "
+    "Confirmed on fresh replays. Luck alone gives such an answer in 1 run in 20 at most. It holds "
     "for this input on this model."
 )
 _CONFIRMED_AT_ONCE = (
     "Confirmed by one or two replays of each variant. That is proof only if the model always "
-    "gives the same reply, as --deterministic said."
+    "gives the same reply, which this run was told to assume."
 )
 _UNCONFIRMED = "Nothing is confirmed. Take any text that is named here as a lead."
 _BY_CERTAINTY = {
