@@ -75,8 +75,6 @@ def _differences_of_lists(released, today, path):
             for item in released
             if all(differences(item, candidate) for candidate in today)
         ]
-    if path.endswith(".next"):  # Further commands may follow those that were released.
-        today = today[: len(released)]
     if len(released) != len(today):
         return [f"{path} had {len(released)} items, and has {len(today)}"]
     found = []

@@ -84,10 +84,14 @@ def finish[R: RunResult](
     command = operator.typed_command(lasting_names) or command_line(
         words, keywords, names=keywords.keys()
     )
+    next_lines = [step.command for step in next_steps]
+    if name != "fix":
+        # Programs add `replay`'s flags to each command in `next`, which `fix` would refuse.
+        next_lines = [line for line in next_lines if not line.startswith("ctxtap fix ")]
     result = replace(
         result,
         command=command,
-        next=[step.command for step in next_steps],
+        next=next_lines,
         next_steps=next_steps,
     )
     if not result.folder:

@@ -85,9 +85,9 @@ def test_a_pair_with_its_truth_table_report_and_rewrite(cli, upstream):
         "--replace",
     ):
         assert part in report
-    *replays, to_fix = found["next"]
+    to_fix = found["next_steps"][-1]["command"]
     assert to_fix.startswith("ctxtap fix ") and f"--from {found['run']}" in to_fix
-    for command in replays:
+    for command in found["next"]:
         words = shlex.split(command.replace("REF", found["capture"]))[1:]
         assert cli.json(*words, "-n", 20, "--yes")["comparison"] == "helps"
 

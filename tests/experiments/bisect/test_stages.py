@@ -83,8 +83,8 @@ def test_a_cause_in_the_clients_text_is_called_the_clients(bisect_agent, cli, cu
     assert found["causes"][0][0]["owner"] == "client"
     assert texts(found["occasion"]) == ["package-lock.json"]
     assert "cannot be edited" in cli("report", found["run"]).stdout
-    assert [command.split()[1] for command in found["next"]] == ["replay", "fix"]
-    for command in found["next"]:
+    (replay,) = found["next"]
+    for command in (replay, found["next_steps"][-1]["command"]):
         assert cli.json(*shlex.split(command)[1:], "--dry-run")["expected_calls"]
 
 

@@ -43,7 +43,8 @@ def bodies_of(upstream):
 
 def assert_the_printed_replay_sends_what_was_tested(cli, upstream, found):
     tested = bodies_of(upstream)
-    words = shlex.split(found["next"][-2])
+    assert found["next_steps"][-1]["command"].startswith("ctxtap fix ")
+    words = shlex.split(found["next"][-1])
     assert words[:2] == ["ctxtap", "replay"]
     assert cli.json(*words[1:], "--yes", "-n", 12)["comparison"] == "helps"
     assert bodies_of(upstream) == tested

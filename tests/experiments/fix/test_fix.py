@@ -103,7 +103,10 @@ def test_a_broken_request_costs_nothing_until_a_search_is_given(fix, cli, upstre
     assert (found["outcome"], found["calls"]) == ("not-fixed", 0) and not upstream.received
     assert [finding["code"] for finding in found["findings"]] == ["stringified-object"]
     searched = cli.json(*shlex.split(found["next"][0])[1:], "--yes")
-    assert cli.json(*shlex.split(searched["next"][-1])[1:], "--yes")["outcome"] == "fixed"
+    assert (
+        cli.json(*shlex.split(searched["next_steps"][-1]["command"])[1:], "--yes")["outcome"]
+        == "fixed"
+    )
 
 
 def test_a_failure_that_does_not_come_back(fix, upstream):
@@ -258,7 +261,7 @@ def test_from_takes_the_capture_the_checks_and_the_cause(cli, upstream, model, b
     flags = ["--material", RULE, "--expect", "pnpm test", "--deterministic"]
     for command in ("bisect", "diagnose"):
         earlier = cli.paid(command, body, upstream, *flags)
-        assert f"--from {earlier['run']}" in earlier["next"][-1]
+        assert f"--from {earlier['run']}" in earlier["next_steps"][-1]["command"]
         words = ["--from", "last-run", "--upstream", upstream.url, "--deterministic", "--yes"]
         found = cli.json("fix", *words, "--try", RIGHT)
         assert found["outcome"] == "fixed" and found["calls"] < 10

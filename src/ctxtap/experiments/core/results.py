@@ -89,6 +89,6 @@ class RunResult(Result):
     next: list[str] = field(default_factory=list)
     """Commands to run next."""
     next_steps: list[NextStep] = field(default_factory=list)
-    """The same commands, each with what it is for."""
+    """The same commands, each with what it is for, and any step that leads on to `fix`."""
     command: str = ""
     """The command that asks this question again."""

@@ -117,7 +117,7 @@ def ending(result: RunResult) -> list[Element]:
     commands = [Command(step.why, step.command) for step in result.next_steps]
     if not commands:  # A run of the first release has its commands without their reasons.
         commands = [Command("To go on:", command) for command in result.next]
-    # A reader wants the step towards a patch first. Programs know `next` by its places.
+    # A reader wants the step towards a patch first.
     commands.sort(key=lambda command: not command.line.startswith(("git ", "ctxtap fix ")))
     return [Notes(notes), *commands]
 
