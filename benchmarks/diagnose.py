@@ -13,10 +13,11 @@ import statistics
 import tempfile
 import threading
 from collections import Counter
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 from click.testing import CliRunner
+from mock_http import MockHandler
 
 from ctxtap.cli.main import main
 
@@ -30,13 +31,13 @@ FAULTS = {
 }
 
 
-class Handler(BaseHTTPRequestHandler):
-    protocol_version, disable_nagle_algorithm, wbufsize = "HTTP/1.1", True, -1
+class Handler(MockHandler):
+    wbufsize = -1
 
     def do_POST(self) -> None:
         fault, messages = (
             self.server.fault,
-            json.loads(self.rfile.read(int(self.headers["content-length"])))["messages"],
+            json.loads(self.read_body())["messages"],
         )
         text = "\n".join(
             m["content"] for m in messages if (fault, m["role"]) != ("dropped-role", "system")
@@ -49,13 +50,7 @@ class Handler(BaseHTTPRequestHandler):
             "usage": {"prompt_tokens": len(text) // 4},
         }
         body = json.dumps(reply).encode()
-        self.send_response(200)
-        self.send_header("content-length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
+        self.respond(body)
 
 
 def request(fault: str, chance: random.Random) -> dict:

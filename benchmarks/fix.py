@@ -21,9 +21,11 @@ import threading
 from collections import Counter
 from contextlib import chdir
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
+
+from mock_http import MockHandler
 
 import ctxtap
 
@@ -97,22 +99,14 @@ class Model(ThreadingHTTPServer):
         return HIGH if CULPRIT in prompt or USELESS in prompt else LOW
 
 
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
+class Handler(MockHandler):
     server: Model
 
     def do_POST(self) -> None:
-        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        request = json.loads(self.read_body())
         message = {"content": self.server.answer(request)}
         body = json.dumps({"choices": [{"message": message}]}).encode()
-        self.send_response(200)
-        self.send_header("content-length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
+        self.respond(body)
 
 
 def run_trial(name: str, seed: int) -> tuple[ctxtap.FixResult, ctxtap.Quote]:

@@ -16,11 +16,12 @@ import tempfile
 import threading
 from contextlib import chdir
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
 from agents import excerpt
+from mock_http import MockHandler
 
 import ctxtap
 
@@ -139,14 +140,12 @@ class Provider(ThreadingHTTPServer):
         return usage, [prefixes[index][0] for index in marked]
 
 
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
+class Handler(MockHandler):
     server: Provider
 
     def do_POST(self) -> None:
         provider = self.server
-        text = self.rfile.read(int(self.headers["content-length"])).decode()
+        text = self.read_body().decode()
         usage, written = provider.usage(json.loads(text))
         rate = HIGH if all(part in text for part in provider.cause) else LOW
         answer = "bad" if provider.luck.random() < rate else "good"
@@ -155,13 +154,7 @@ class Handler(BaseHTTPRequestHandler):
         # A real provider takes a while to write its cache, so calls that start together all miss.
         threading.Event().wait(0.02)
         provider.cache.update(written)
-        self.send_response(200)
-        self.send_header("content-length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
+        self.respond(body)
 
 
 @dataclass(frozen=True)

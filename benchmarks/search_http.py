@@ -19,9 +19,10 @@ import threading
 from collections.abc import Sequence
 from contextlib import chdir
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
+from mock_http import MockHandler
 from planted import ROWS, Grade, Model, Tally, plant
 
 import ctxtap
@@ -42,13 +43,11 @@ class Upstream(ThreadingHTTPServer):
         self.lock = threading.Lock()
 
 
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
+class Handler(MockHandler):
     server: Upstream
 
     def do_POST(self) -> None:
-        request = self.rfile.read(int(self.headers["content-length"]))
+        request = self.read_body()
         kept = frozenset(map(int, re.findall(rb"policy (\d+) ", request)))
         with self.server.lock:
             self.server.requests += 1
@@ -58,14 +57,7 @@ class Handler(BaseHTTPRequestHandler):
             else:
                 message = {"content": "bad" if self.server.model.fails(kept) else "good"}
                 status, body = 200, json.dumps({"choices": [{"message": message}]}).encode()
-        self.send_response(status)
-        self.send_header("content-length", str(len(body)))
-        self.send_header("retry-after-ms", "1")
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
+        self.respond(body, status, {"retry-after-ms": "1"})
 
 
 @dataclass(frozen=True)
