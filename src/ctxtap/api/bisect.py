@@ -83,9 +83,19 @@ def run_bisect(ref: str, keywords: BisectKeywords, operator: Operator) -> Bisect
     next_steps = [] if good else _next_steps(result, names[ref], keywords)
     # With no cause, the ignored rule itself can still be made stronger.
     may_be_weak_rule = result.outcome == "no-cause" and material is not None
+    to_fix = None
     if not good and (result.fixes or may_be_weak_rule):
-        next_steps.append(step_to_fix(names[ref], result.run, keywords))
-    result = finish(result, operator, "bisect", names, keywords, refs=[ref], next_steps=next_steps)
+        to_fix = step_to_fix(names[ref], result.run, keywords)
+    result = finish(
+        result,
+        operator,
+        "bisect",
+        names,
+        keywords,
+        refs=[ref],
+        next_steps=next_steps,
+        to_fix=to_fix,
+    )
     save_report(result, bisect_document(result))
     return result
 

@@ -109,12 +109,20 @@ def run_diagnose(
     if result.edit:
         command = command_line(["replay", name, *result.edit], keywords)
         next_steps.append(NextStep("To replay the edit that helped:", command))
+    to_fix = None
     if result.verdict in ("contradicted", "position", "prompt-or-model"):
-        next_steps.append(step_to_fix(name, result.run, asked))
+        to_fix = step_to_fix(name, result.run, asked)
     elif result.verdict in ("needs-replay", "interference", "drowned"):
-        next_steps.append(step_to_fix(name, None, asked))
+        to_fix = step_to_fix(name, None, asked)
     return finish(
-        result, operator, "diagnose", {ref: name}, asked, refs=[ref], next_steps=next_steps
+        result,
+        operator,
+        "diagnose",
+        {ref: name},
+        asked,
+        refs=[ref],
+        next_steps=next_steps,
+        to_fix=to_fix,
     )
 
 

@@ -71,12 +71,14 @@ def finish[R: RunResult](
     *,
     refs: Sequence[str] = (),
     next_steps: Sequence[NextStep] = (),
+    to_fix: NextStep | None = None,
     secrets: Sequence[str] = (),
 ) -> R:
     """Return a result masked and with its commands filled in, and store it in its run, if any.
 
     `name` is the command's, and `lasting_names` has a name for each reference that it was given.
     Where no command line asked for the run, one is written from `refs` and `keywords`.
+    `to_fix` is a further step, which leads from another command to `fix`.
     `secrets` are any credentials among the keywords besides the destination's.
     """
     next_steps = [_with_placeholder_explained(step) for step in next_steps]
@@ -85,9 +87,9 @@ def finish[R: RunResult](
         words, keywords, names=keywords.keys()
     )
     next_lines = [step.command for step in next_steps]
-    if name != "fix":
-        # Programs add `replay`'s flags to each command in `next`, which `fix` would refuse.
-        next_lines = [line for line in next_lines if not line.startswith("ctxtap fix ")]
+    if to_fix:
+        # It stays out of `next`: programs add `replay`'s flags to those, which `fix` would refuse.
+        next_steps = [*next_steps, _with_placeholder_explained(to_fix)]
     result = replace(
         result,
         command=command,

@@ -64,7 +64,11 @@ def tell(dumps: Path, say: Callable[[list[str]], None], run: Callable[[list[str]
 def _write_app_files(folder: Path) -> _AppFiles:
     """Write the agent's prompt, documents and test cases as files, as a real app has them."""
     atomic_files.private_folder(folder)
-    files = _AppFiles(*(str(folder / n) for n in ("prompt.md", "documents.md", "cases.jsonl")))
+    files = _AppFiles(
+        prompt=str(folder / "prompt.md"),
+        documents=str(folder / "documents.md"),
+        cases=str(folder / "cases.jsonl"),
+    )
     documents = [f"# {name}\n\n{text}\n" for name, text in agent.DOCUMENTS.items()]
     write_file(Path(files.documents), ["\n".join(documents).encode()])
     write_file(Path(files.prompt), [f"{agent.PROMPT}\n".encode()])

@@ -40,9 +40,9 @@ _READ_PER_CHARACTER = 3
 # Only the latest tool results are looked for, up to this many characters.
 _TOOL_RESULT_CHARACTERS = 20_000
 # In a larger project none are, because too many files have a line in common with them.
+_MANY_FILES = 5_000
 # A few-shot answer that is shorter, such as a label, is often named in the prompt too.
 _ECHO_WORDS = 4
-_MANY_FILES = 5_000
 
 # Taking this from their ranks puts both kinds of `--source` file before all of the project's own.
 _SOURCE_LEAD = FileKind.PROSE + 1

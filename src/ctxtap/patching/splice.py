@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import groupby, takewhile
+from itertools import groupby
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from ctxtap.analysis.changes.prefix import shared_prefix
 from ctxtap.context.model import Span
 from ctxtap.context.segments import marker_length
 from ctxtap.origins.templates import FRONT_MATTER
@@ -109,18 +110,14 @@ def _best_by_surroundings(
     def agreement(place: _Place) -> int:
         string = strings[place.string_number]
         start, end = place.in_string
-        before = _shared_start(_one_line(string[:start])[::-1], sent_before)
-        return before + _shared_start(_one_line(string[end:]), sent_after)
+        before = shared_prefix(_one_line(string[:start])[::-1], sent_before)
+        after = shared_prefix(_one_line(string[end:]), sent_after)
+        return before.length + after.length
 
     best, *others = sorted(places, key=agreement, reverse=True)
     if others and agreement(others[0]) == agreement(best):
         raise NoPatch(f"{replacement.origin} holds the text twice, and either may have been sent.")
     return best
-
-
-def _shared_start(first: str, second: str) -> int:
-    """Return for how many characters two texts start alike."""
-    return len(list(takewhile(bool, map(str.__eq__, first, second))))
 
 
 def _one_line(text: str) -> str:

@@ -108,6 +108,7 @@ def prune(store: Store, before_ns: int | None, most_bytes: int | None, dry_run: 
             # The index holds their replies, until it is brought up to date.
             store.close()
             if day_folders.days(store.root):
+                # Opening the index is what brings it up to date.
                 store.index.close()
             else:
                 database.discard(store.root)

@@ -19,6 +19,8 @@ def shared_prefix(before: Iterable[str], after: Iterable[str]) -> SharedPrefix:
     Either `hash` or `prefix_hash` will do, if both sides use the same. A `prefix_hash` covers
     every block up to its own, so a caller that remembers only the last one of a request can pass
     that, with the other request's from the same index on. The length then counts from that index.
+
+    Two texts can be given too, and are compared character by character.
     """
     length = 0
     for old, new in zip(before, after, strict=False):

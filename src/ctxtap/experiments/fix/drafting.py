@@ -23,13 +23,14 @@ def evidence_of(run: Run, cause: Cause, rule: Passage | None) -> Evidence:
     unedited = {id(one) for arm in run.sampled_arms if arm.is_unedited for one in arm.samples}
     wrong = Arm("", samples=[s for s in samples if s.outcome == "fail" and id(s) in unedited])
     good = Arm("", samples=[sample for sample in samples if sample.outcome == "pass"])
+    wrong_result = wrong.result()
     at_fault = cause.fixes[0] if cause.fixes else ()
     return Evidence(
         ignored=_words_of(rule) if rule else "",
         conflicting="\n".join(map(_words_of, at_fault)),
         question=last_question(run.request.context),
-        wrong_reply=wrong.result().sample or "",
-        why_wrong=wrong.result().reason or "",
+        wrong_reply=wrong_result.sample or "",
+        why_wrong=wrong_result.reason or "",
         good_reply=good.result().sample or "",
     )
 
@@ -55,20 +56,23 @@ def sifted(
     """Return the different candidates that are worth a sample, and why the others are not."""
     kept: dict[bytes, Candidate] = {}
     rejected = []
+    unedited = run.body(())
     for candidate in candidates:
         edits = candidate.edits(run.request)
         shown = candidate.text_edits()
         if not run.can_send(edits):
             message = "It would leave no valid request."
             rejected.append(RejectedEdit(candidate.kind, shown, "unusable", message))
-        elif run.body(edits) == run.body(()):
+            continue
+        body = run.body(edits)
+        if body == unedited:
             message = "It leaves the text as it was."
             rejected.append(RejectedEdit(candidate.kind, shown, "unusable", message))
         elif how := _how_given_away(run, candidate, rule):
             message = f"It only gives away this input's answer. {how}"
             rejected.append(RejectedEdit(candidate.kind, shown, "gives-away", message))
         else:
-            kept.setdefault(run.body(edits), candidate)
+            kept.setdefault(body, candidate)
     return list(kept.values()), rejected
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from ctxtap.context.reply import Reply
 from ctxtap.context.unseen_reasons import WORDINGS, with_mark
 from ctxtap.store.meta import BlockRow, Meta, ReplyRow, Tokens
 from ctxtap.text import clip, plural
@@ -22,7 +23,7 @@ def capture_document(meta: Meta, most_blocks: int | None = None) -> Document:
     elements: list[Element] = [_block_table(meta.blocks, most_blocks), _totals(meta.tokens)]
     if notes := unseen_notes(meta.blocks):
         elements.append(Listing("", notes))
-    reply = _reply_text(meta.reply) if meta.reply else ""
+    reply = reply_text(meta.reply) if meta.reply else ""
     if reply:
         elements.append(Excerpt("reply", reply))
     if meta.client and meta.mode in ("base-url", "reverse"):
@@ -107,10 +108,10 @@ def _totals(tokens: Tokens) -> Listing:
     return Listing("", [["tokens", total], ["by kind", ", ".join(shares)], ["window", window]])
 
 
-def _reply_text(reply: ReplyRow) -> str:
+def reply_text(reply: Reply | ReplyRow, error_label: str = "error") -> str:
     """Return a reply's text, then its tool calls, then its error."""
     lines = [reply.text] if reply.text else []
     lines += [f"→ {call.name} {dumps(call.arguments)}" for call in reply.tool_calls]
     if reply.error:
-        lines.append(f"error: {reply.error}")
+        lines.append(f"{error_label}: {reply.error}")
     return "\n".join(lines)

@@ -25,6 +25,8 @@ from ctxtap.views.documents.regress import regress_document
 from ctxtap.views.documents.replay import replay_document
 
 UNFINISHED = "unfinished"
+# A provider's error can be a whole web page, and it is shown within a summary.
+_LONGEST_ERROR = 300
 
 _COMMANDS: dict[str, tuple[type[Result], Callable[[Any], Document]]] = {
     "ablate": (AblateResult, ablate_document),
@@ -36,11 +38,6 @@ _COMMANDS: dict[str, tuple[type[Result], Callable[[Any], Document]]] = {
     "regress": (RegressResult, regress_document),
     "replay": (ReplayResult, replay_document),
 }
-
-
-def run_document(run: StoredRun) -> Document:
-    """Return the document of a run, whether it is finished or not."""
-    return document_of(run, stored_result(run))
 
 
 def stored_result(run: StoredRun) -> Result | None:
@@ -74,7 +71,8 @@ def _document_without_result(run: StoredRun) -> Document:
     summary = f"It has no result after {plural(len(replies), 'call')}. "
     # An earlier release stored no error, other than in the reply.
     if replies and replies[-1].reply.error:
-        summary += f"The last of them ended in an error: {clip(replies[-1].reply.error, 300)}"
+        error = clip(replies[-1].reply.error, _LONGEST_ERROR)
+        summary += f"The last of them ended in an error: {error}"
     else:
         summary += "It is still running, or was killed."
     look_again = Command("To look again:", f"ctxtap report {run.id}")

@@ -67,8 +67,11 @@ class CaptureDetails:
             return {}
         shown = {}
         for name, value in settings_of(self.capture.parsed).items():
+            if value is None:
+                continue
             is_number = isinstance(value, int | float) and not name.startswith("metadata")
-            if value is not None and (is_number or name == "model" or not for_others):
+            may_be_shared = is_number or name == "model"
+            if may_be_shared or not for_others:
                 shown[name] = value if isinstance(value, str) else dumps(value)
         return shown
 

@@ -107,8 +107,9 @@ def _pins(details: CaptureDetails, marks: Sequence[Mark], total: int) -> list[Bo
         where = placement(context, [passage])
         middle = 100 * (where.before + where.tokens / 2) / total
         pins.append(Box(mark.kind, middle, 0, f"{NAMES[mark.kind]} in {passage.block.id}", mark.id))
-    # The weightiest kind is drawn last, over any other.
-    return sorted(pins, key=lambda pin: -[*map(str, NAMES)].index(pin.kind))
+    # The kind that is first in NAMES is drawn last, over any other.
+    drawing_order: list[str] = list(reversed(NAMES))
+    return sorted(pins, key=lambda pin: drawing_order.index(pin.kind))
 
 
 def _block_boxes(blocks: Sequence[BlockRow], total: int) -> list[Box]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,7 +11,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from ctxtap.analysis.unit_names import places_in_words
-from ctxtap.context.model import Block, Span
+from ctxtap.context.model import Block
 from ctxtap.store.meta import BlockRow
 from ctxtap.views.html.capture_details import CaptureDetails
 from ctxtap.views.html.marks import Mark, Stretch, stretches
@@ -52,6 +52,16 @@ class ChatBlock:
     """How many characters at its end are not shown."""
 
 
+@dataclass
+class _LineRange:
+    """Where in a block's text some `Lines` stand."""
+
+    owner: str
+    place: str
+    start: int
+    end: int
+
+
 class Message(NamedTuple):
     role: str
     blocks: list[ChatBlock]
@@ -71,7 +81,9 @@ def messages(
         marks_by_block[mark.span.block].append(mark)
     findings_by_block = defaultdict(list)
     for finding in details.findings:
-        for block_id in [] if finding.spans else finding.blocks:
+        if finding.spans:  # It is shown as marks in the text.
+            continue
+        for block_id in finding.blocks:
             findings_by_block[block_id].append(finding.code)
     share = max(_CHARACTERS_ON_PAGE // max(len(details.texts), 1), _SHORTEST_SHARE)
     usual_limit = min(_SHARES_FOR_ONE_BLOCK * share, _LONGEST_BLOCK)
@@ -82,14 +94,14 @@ def messages(
         own_marks = marks_by_block[row.id]
         is_whole = everything or own_marks or row.id == in_full
         shown = text if is_whole else text[:usual_limit]
-        has_weighty_mark = any(mark.kind != "related" for mark in own_marks)
+        has_mark_to_see = any(mark.kind != "related" for mark in own_marks)
         chat_block = ChatBlock(
             row=row,
             preview=text,
             lines=_lines(shown.rstrip(), block, own_marks),
             marks=own_marks,
             findings=findings_by_block[row.id],
-            is_open=has_weighty_mark or _starts_open(row, text, block),
+            is_open=has_mark_to_see or _starts_open(row, text, block),
             left_out=len(text) - len(shown),
         )
         blocks.append(chat_block)
@@ -137,20 +149,19 @@ def _lines(text: str, block: Block | None, marks: Sequence[Mark]) -> list[Lines]
         return [
             Lines(block.usual_owner if block else "", "", stretches(text, marks, (0, len(text))))
         ]
-    runs: list[tuple[str, str, Span]] = []
-    last_place = ""
-    for owner, place, (start, end) in _owned_lines(text, block):
-        if runs and owner == runs[-1][0] and place in ("", last_place):
-            _, first_place, (first_start, _) = runs[-1]
-            runs[-1] = (owner, first_place, (first_start, end))
+    joined: list[_LineRange] = []
+    for line in _owned_lines(text, block):
+        if joined and line.owner == joined[-1].owner and line.place in ("", joined[-1].place):
+            joined[-1].end = line.end
         else:
-            runs.append((owner, place, (start, end)))
-            last_place = place
-    return [Lines(owner, place, stretches(text, marks, span)) for owner, place, span in runs]
+            joined.append(line)
+    return [
+        Lines(one.owner, one.place, stretches(text, marks, (one.start, one.end))) for one in joined
+    ]
 
 
-def _owned_lines(text: str, block: Block) -> Iterator[tuple[str, str, Span]]:
-    """Yield each line's owner, the place of the first passage that starts in it, and its span."""
+def _owned_lines(text: str, block: Block) -> Iterator[_LineRange]:
+    """Yield each line, with its owner and the place of the first passage that starts in it."""
     owned_starts = [span.start for span in block.owned]
     located_starts = [span.start for span in block.located]
     for line in _LINE.finditer(text):
@@ -161,7 +172,7 @@ def _owned_lines(text: str, block: Block) -> Iterator[tuple[str, str, Span]]:
         if before and middle < block.owned[before - 1].end:
             owner = block.owned[before - 1].owner
         place = ""
-        first = bisect_right(located_starts, start - 1)
+        first = bisect_left(located_starts, start)
         if first < len(located_starts) and located_starts[first] < end:
             place = places_in_words(block.located[first].places)
-        yield owner, place, (start, end)
+        yield _LineRange(owner, place, start, end)

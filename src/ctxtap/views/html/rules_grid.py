@@ -80,9 +80,17 @@ def rules_by_file(project: Project, first: Capture) -> dict[str, list[Rule]]:
 
 
 def _own_instructions(capture: Capture) -> list[Unit]:
-    blocks = capture.context.blocks if capture.is_parsed else ()
-    units = [unit for b in blocks if b.located and b.kind != "tools" for unit in units_of(b)]
-    return [u for u in units if u.origin and u.owner == "you" and u.part != "structure"]
+    """Return the units of a request that the user wrote, and that were found in their files."""
+    if not capture.is_parsed:
+        return []
+    own = []
+    for block in capture.context.blocks:
+        if not block.located or block.kind == "tools":
+            continue
+        for unit in units_of(block):
+            if unit.origin and unit.owner == "you" and unit.part != "structure":
+                own.append(unit)
+    return own
 
 
 def rules_grid(store: Store, entries: Sequence[Entry], rules: Sequence[Rule]) -> RulesGrid:

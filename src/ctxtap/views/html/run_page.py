@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
 
-from ctxtap.context.reply import Reply
 from ctxtap.store.run_replies import PaidReply
 from ctxtap.views.document import (
     Attachment,
@@ -17,8 +16,8 @@ from ctxtap.views.document import (
     Notes,
     Rates,
 )
+from ctxtap.views.documents.capture import reply_text
 from ctxtap.views.documents.run_parts import variant_name
-from ctxtap.wire.json_values import dumps
 
 # These keep the page of a long search quick to lay out.
 _MOST_VARIANTS = 300
@@ -72,7 +71,8 @@ def replies_by_variant(replies: Sequence[PaidReply]) -> tuple[list[VariantReplie
     """Return the variants with the most replies, and how many others there are."""
     counts: dict[str, Counter[tuple[str, str | None]]] = defaultdict(Counter)
     for one in replies:
-        counts[one.variant][_readable(one.reply), one.outcome] += 1
+        text = reply_text(one.reply, error_label="Error").strip()
+        counts[one.variant][text, one.outcome] += 1
     variants = []
     for label, texts in counts.items():
         same = [SameReplies(*key, times) for key, times in texts.most_common(_MOST_REPLIES)]
@@ -81,12 +81,3 @@ def replies_by_variant(replies: Sequence[PaidReply]) -> tuple[list[VariantReplie
         variants.append(VariantReplies(variant_name(label), texts.total(), fails, same, left_out))
     variants.sort(key=lambda variant: -variant.calls)
     return variants[:_MOST_VARIANTS], max(len(variants) - _MOST_VARIANTS, 0)
-
-
-def _readable(reply: Reply) -> str:
-    """Return a reply's text, then its tool calls, then its error."""
-    lines = [reply.text]
-    lines += [f"→ {call.name} {dumps(call.arguments)}" for call in reply.tool_calls]
-    if reply.error:
-        lines.append(f"Error: {reply.error}")
-    return "\n".join(lines).strip()

@@ -67,7 +67,8 @@ class _Builder:
             is_asked = node.kind == "request" and not node.request.in_tool_loop
             # After a compaction, an agent goes on with the question that it had.
             goes_on = bool(node.entry.client) and node.entry.question == question
-            if node.kind == "request" and (question is None or (is_asked and not goes_on)):
+            is_first_request = node.kind == "request" and question is None
+            if is_first_request or (is_asked and not goes_on):
                 tops.append(Node("turn", node.request, depth=0))
                 question = node.entry.question
             if question is None:
